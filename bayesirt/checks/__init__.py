@@ -1,0 +1,1 @@
+"""Checking a model: predictive checks, LOO, prior sensitivity and empirical Bayes."""

@@ -1,0 +1,1 @@
+"""The likelihood with θ integrated out: grids, encodings, kernels and their PyMC face."""

@@ -1,0 +1,1 @@
+"""Array mathematics: response curves, information, metrics, trait densities, simulation."""

@@ -1,0 +1,1 @@
+"""The specification, its priors and identification, and the PyMC model built from them."""

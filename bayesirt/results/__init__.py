@@ -1,0 +1,1 @@
+"""What a fit gives: tables, scores, and its file."""

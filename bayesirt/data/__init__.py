@@ -1,1 +1,5 @@
 """Files and frames to validated `Responses`; bundled data."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submodules=["datasets"])

@@ -1,0 +1,138 @@
+"""Whatever holds a table, as a frame whose columns can be given roles."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from ..errors import DataError, listing
+from . import limits
+from .files import UNNAMED, blank_rows, is_path, read_cells
+from .names import Names
+
+
+@dataclass
+class Source:
+    """A table being read. `roles` collects the column that each keyword took."""
+
+    frame: pd.DataFrame
+    from_file: bool
+    roles: dict[str, str] = field(default_factory=dict)
+    reserved: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.names = Names(self.frame.columns)
+
+    def column(self, option: str, given: Any) -> pd.Series | None:
+        """The column that a keyword names, or the values that it gives, one per row."""
+        if given is None:
+            return None
+        if np.ndim(given):
+            return self._values(option, given)
+        if self.names.find(given) is None and given in self.frame.index.names:
+            self.roles[option] = str(given)
+            return pd.Series(self.frame.index.get_level_values(given))
+        name = self.roles[option] = self.names.names[self.names.position(given, option)]
+        return self.frame[name]
+
+    def free_columns(self) -> list[str]:
+        """The columns that have no role."""
+        taken = {*self.roles.values(), *self.reserved, UNNAMED}
+        return [name for name in self.names.names if name not in taken]
+
+    def without_blank_rows(self) -> None:
+        """Drop rows with neither an id nor anything else, as spreadsheets leave them."""
+        if not self.from_file and (blank := blank_rows(self.frame)).any() and not blank.all():
+            self.frame = self.frame[~blank]
+
+    def _values(self, option: str, given: Any) -> pd.Series:
+        if np.shape(given) != (len(self.frame),):
+            raise DataError(
+                f"{option}= must name one column or give one value for each of the "
+                f"{len(self.frame):,} rows, but has the shape {np.shape(given)}."
+            )
+        if isinstance(given, pd.Series):
+            index = self.frame.index
+            if given.index.is_unique and index.isin(given.index).all():
+                given = given.reindex(index)
+            if given.name in self.frame.columns:
+                self.reserved.add(str(given.name))
+        return pd.Series(given, name=option)
+
+
+def open_source(source: Any, sheet: str | None = None, encoding: str = "utf-8") -> Source:
+    """Open a path, a frame, a 2-D array or a DataArray."""
+    reserved: set[str] = set()
+    if is_path(source):
+        frame = read_cells(source, sheet=sheet, encoding=encoding)
+    elif hasattr(source, "dims") and hasattr(source, "ndim"):
+        frame, reserved = _from_data_array(source)
+    else:
+        frame = _as_frame(source)
+    if not frame.size:
+        where = source if is_path(source) else "The table"
+        raise DataError(f"{where} has no {'columns' if len(frame) else 'rows of data'}.")
+    names = pd.Index([str(name) for name in frame.columns])
+    if names.has_duplicates:
+        twice = listing(names[names.duplicated()].unique())
+        raise DataError(f"More than one column is named {twice}. Give each a name of its own.")
+    return Source(frame.set_axis(names, axis=1), is_path(source), reserved=reserved)
+
+
+def _as_frame(source: Any) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if isinstance(source, pd.Series):
+        return source.to_frame().T.infer_objects()
+    if hasattr(source, "to_pandas"):
+        return source.to_pandas()
+    if issparse(source):
+        raise DataError(
+            "A sparse matrix cannot tell a wrong answer from one not given. "
+            "Give one row per answer to irt.read_long."
+        )
+    try:
+        if isinstance(source, dict):
+            return pd.DataFrame(source)
+        return _from_array(np.asanyarray(source))
+    except DataError:
+        raise
+    except ValueError as error:
+        raise DataError(f"The data are not a table with rows of equal length ({error}).") from None
+
+
+def _from_array(array: np.ndarray) -> pd.DataFrame:
+    _check_shape(array.shape)
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.where(np.ma.getmaskarray(array), np.nan, array.data)
+    names = [f"item{i + 1}" for i in range(array.shape[1])]
+    return pd.DataFrame(np.asarray(array), columns=names, copy=False)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DataError(
+            "The data must be a path, a DataFrame or a 2-D array of persons by items, but have "
+            f"the shape {shape}. Write a single person as [[1, 0, 1]]."
+        )
+    limits.check_persons(shape[0])
+    limits.check_items(shape[1])
+    limits.check_cells(*shape)
+
+
+def _from_data_array(array: Any) -> tuple[pd.DataFrame, set[str]]:
+    """The frame, and the names of the persons' other coordinates, which may take roles."""
+    if array.ndim == 2 and (array.dims[0] == "item" or array.dims[1] == "person"):
+        array = array.T
+    frame = _from_array(array.to_numpy())
+    persons, items = array.dims
+    frame.columns = array.indexes.get(items, frame.columns)
+    frame.index = array.indexes.get(persons, frame.index)
+    others = {
+        str(name): values.to_numpy()
+        for name, values in array.coords.items()
+        if values.dims == (persons,) and name != persons
+    }
+    return frame.assign(**others), set(others)

@@ -67,6 +67,8 @@ def labels(
     empty = codes < 0
     if isinstance(values.dtype, pd.StringDtype) and len(values):
         bare = values.str.strip()
+        if from_file and not bare.str.isascii().all():
+            bare = bare.str.normalize("NFC")
         empty |= np.asarray(bare == "")[codes]
         if from_file and _is_padding(values, bare, option):
             merged, values = pd.factorize(bare)
@@ -83,18 +85,18 @@ def numbers(column: pd.Series, place: Place) -> np.ndarray:
     """A column as a new array of floats, with NaN where it is empty."""
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan, copy=True)
+    if isinstance(column.dtype, pd.StringDtype):
+        with suppress(pa.ArrowInvalid):
+            return _floats(column).copy()
     codes, values = distinct(column)
     text = values.astype(str)
-    try:
-        parsed = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        parsed = _written_numbers(text, column.name)
-        wrong = np.isnan(parsed) & ~text.str.strip().str.lower().isin(EMPTY)
-        if (rows := np.append(wrong, False)[codes]).any():
-            raise DataError(
-                f"Column {column.name!r} must hold numbers, but has "
-                f"{text[codes[rows.argmax()]]!r} for {_some(rows, place)}. Correct it."
-            ) from None
+    parsed = _written_numbers(text, column.name)
+    wrong = np.isnan(parsed) & ~text.str.strip().str.lower().isin(EMPTY)
+    if (rows := np.append(wrong, False)[codes]).any():
+        raise DataError(
+            f"Column {column.name!r} must hold numbers, but has "
+            f"{text[codes[rows.argmax()]]!r} for {_some(rows, place)}. Correct it."
+        )
     return np.append(parsed, np.nan)[codes]
 
 
@@ -129,9 +131,15 @@ def _is_padding(values: pd.Index, bare: pd.Index, option: str) -> bool:
     return bool(padded.any()) and (option != "person" or padded.all() or not bare.is_unique)
 
 
+def _floats(text: pd.Series | pd.Index) -> np.ndarray:
+    return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
 def _written_numbers(text: pd.Index, name: object) -> np.ndarray:
     """Numbers with padding, a decimal comma or thousands marks; NaN for any other text."""
-    text = text.str.strip().str.replace("−", "-")
+    with suppress(pa.ArrowInvalid):
+        return _floats(text)
+    text = text.str.normalize("NFKC").str.strip().str.replace("−", "-")
     commas = text[text.str.contains(",", regex=False)]
     if len(commas) and commas.str.fullmatch(_THOUSANDS.format(",") + r"(?:\.\d*)?").all():
         if not text.str.contains(r"\d\.\d").any():
@@ -140,7 +148,7 @@ def _written_numbers(text: pd.Index, name: object) -> np.ndarray:
                 "Save the numbers with a decimal point and no thousands marks."
             )
         commas = commas[:0]
-    marks = ("." if len(commas) else ",") + " \u00a0\u202f'’"
+    marks = ("." if len(commas) else ",") + " '’"
     decimals = r"(?:,\d*)?" if len(commas) else r"(?:\.\d*)?"
     grouped = text.str.fullmatch(_THOUSANDS.format(marks) + decimals)
     if len(commas) and not text[text.str.contains(".", regex=False)].isin(text[grouped]).all():
@@ -148,6 +156,5 @@ def _written_numbers(text: pd.Index, name: object) -> np.ndarray:
     text = text.where(~grouped, text.str.replace(f"[{marks}]", "", regex=True))
     text = text.str.replace(",", ".")
     with suppress(pa.ArrowInvalid):  # Arrow rounds correctly, pandas only nearly.
-        blank = text.str.lower().isin(EMPTY)
-        return pa.array(text.where(~blank)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return _floats(text.where(~text.str.lower().isin(EMPTY)))
     return np.asarray(pd.to_numeric(text, errors="coerce"), float)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from ..errors import DataError, listing
 from .files import read_table
@@ -63,7 +64,7 @@ def pisa2006(design: bool = True) -> Responses:
         group="country",
         weight="weight",
         cluster="school",
-        replicates=path("pisa2006_replicate_weights.csv.xz"),
+        replicates=_pisa_replicates(),
         replicate_method="fay",
         separate_samples=True,
     )
@@ -95,6 +96,18 @@ def lsat7() -> Responses:
     (1000, 5)
     """
     return _expanded("lsat7.csv")
+
+
+def _pisa_replicates() -> np.ndarray:
+    """The weights of pisa2006_replicate_weights.csv.xz, from a copy that loads ten times faster.
+
+    Each student's row is one value of 80 little-endian integers, in units of 0.00001, so that
+    classmates share an entry of the dictionary.
+    """
+    with pa.ipc.open_file(_FOLDER / "pisa2006_replicate_weights.arrow") as file:
+        rows = file.get_batch(0).column(0)
+    entries = np.frombuffer(rows.dictionary.buffers()[1], "<i4").reshape(-1, 80)
+    return (entries / 1e5)[rows.indices.to_numpy()]
 
 
 def _expanded(name: str) -> Responses:

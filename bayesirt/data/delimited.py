@@ -5,10 +5,11 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,10 +21,11 @@ from ..errors import DataError, listing
 from . import limits
 
 SAMPLE_ROWS = 60
-_SAMPLE_BYTES = 1 << 21
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 21
+_HELD_BYTES = 1 << 27
 _SEPARATORS = ",;\t| "
-_TEXT = pa.dictionary(pa.int32(), pa.string())
+_LONG_NUMBER = re.compile(r"[\d.,]{5}")
+_CATEGORY = pa.dictionary(pa.int32(), pa.string())
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -44,21 +46,29 @@ OPENERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def read_delimited(path: Path, encoding: str) -> pd.DataFrame:
-    """Every cell as text, in categorical columns, so that each distinct value is handled once."""
-    content = _content(path, encoding)
-    sample = content[:_SAMPLE_BYTES].decode("utf-8-sig", "ignore")
+def read_delimited(path: Path, encoding: str, max_rows: int) -> pd.DataFrame:
+    """Every cell as text. Short values are categorical, so that each is handled only once."""
+    blocks = _blocks(path, encoding)
+    first = next(blocks, b"")
+    if b"\0" in first:
+        raise UnicodeError("it holds zero bytes")
+    top = first.splitlines(keepends=True)[: 4 * SAMPLE_ROWS]
+    sample = b"".join(top).decode("utf-8-sig")
     separator = max(_SEPARATORS, key=lambda each: _fit(sample, each))
     rows, lines = _rows(sample, separator)
     if not any(map(_filled, rows)):
         raise DataError(f"{path} is empty.")
     start, header = find_header(rows)
-    if start < len(rows):
-        header = _widened(header, [row for row in rows[start:] if _filled(row)])
-    body = pa.py_buffer(content)[_offset(content, lines[start]) :]
-    limits.check_cells(_line_count(content), len(header))
-    frame = _parse(body, len(header), separator, path) if len(body) else pd.DataFrame()
-    return frame.set_axis(header, axis=1) if len(frame) else pd.DataFrame(columns=header)
+    rows = [row for row in rows[start:] if _filled(row)]
+    header = _widened(header, rows)
+    content = _within_limits(chain([first], blocks), path, len(header), max_rows, lines[start])
+    body = pa.py_buffer(content or b"".join(_blocks(path, encoding)))
+    body = body[sum(map(len, top[: lines[start]])) :]
+    if not len(body):
+        return pd.DataFrame(columns=header)
+    long = {at for row in rows for at, cell in enumerate(row) if _LONG_NUMBER.match(cell)}
+    types = {str(at): pa.string() if at in long else _CATEGORY for at in range(len(header))}
+    return _parse(body, types, separator, path).set_axis(header, axis=1)
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]]:
@@ -76,28 +86,31 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]]:
     at = next(i for i in range(at, len(rows)) if filled[i])
     first = next(i for i, row in enumerate(filled) if row)
     cells = [cell.strip() for cell in rows[first]]
-    if len(cells) > 2 and set(cells) <= {"0", "1", "", "NA"}:
+    if set(cells) <= {"0", "1", "", "NA"} and len(set(cells)) < len(cells):
         return first, [f"item{i + 1}" for i in range(len(cells))]
     return at + 1, [cell.strip() for cell in rows[at]]
 
 
-def _content(path: Path, encoding: str) -> bytes:
-    """The unpacked file as UTF-8, with no more read than the limit allows."""
+def _blocks(path: Path, encoding: str) -> Iterator[bytes]:
+    """The unpacked file in pieces, as UTF-8."""
     opener = OPENERS.get(path.suffix.lower(), lambda path: path.open("rb"))
-    content = io.BytesIO()
-    with opener(path) as stream:
-        while block := stream.read(_BLOCK_BYTES):
-            content.write(block)
-            limits.check_file_size(content.tell(), path)
-    text = content.getvalue().decode(encoding)
-    if "\0" in text[:_SAMPLE_BYTES]:
-        raise UnicodeError("it holds zero bytes")
-    return text.encode()
+    with io.TextIOWrapper(opener(path), encoding, newline="") as text:
+        while block := text.read(_BLOCK_BYTES):
+            yield block.encode()
 
 
-def _line_count(content: bytes) -> int:
-    # Only a file with as many bytes as the limit has cells can pass it.
-    return content.count(b"\n") if len(content) > limits.MAX_CELLS else 1
+def _within_limits(
+    blocks: Iterable[bytes], path: Path, width: int, max_rows: int, above: int
+) -> bytes | None:
+    """The whole content, or None if it is too large to hold until it has passed the limits."""
+    held, size, lines = [], 0, -above
+    for block in blocks:
+        size, lines = size + len(block), lines + block.count(b"\n")
+        limits.check_file_size(size, path)
+        limits.check_table(lines, width, max_rows)
+        if size <= _HELD_BYTES:
+            held.append(block)
+    return b"".join(held) if size <= _HELD_BYTES else None
 
 
 def _filled(row: Sequence[str]) -> set[int]:
@@ -135,13 +148,8 @@ def _widened(header: list[str], rows: list[list[str]]) -> list[str]:
     return header[:-1] if widths == {len(header) - 1} and not header[-1] else header
 
 
-def _offset(content: bytes, lines: int) -> int:
-    skipped = content[:_SAMPLE_BYTES].splitlines(keepends=True)[:lines]
-    return sum(map(len, skipped))
-
-
-def _parse(body: pa.Buffer, width: int, separator: str, path: Path) -> pd.DataFrame:
-    names = [str(position) for position in range(width)]
+def _parse(body: pa.Buffer, types: dict[str, Any], separator: str, path: Path) -> pd.DataFrame:
+    names, width = list(types), len(types)
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -153,11 +161,13 @@ def _parse(body: pa.Buffer, width: int, separator: str, path: Path) -> pd.DataFr
     try:
         table = pyarrow.csv.read_csv(
             body,
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(_BLOCK_BYTES, 4096 * width)),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=max(2 * _BLOCK_BYTES, 4096 * width)
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, _TEXT), check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
         )
     except pa.ArrowInvalid:
         if not ragged:

@@ -29,6 +29,7 @@ UNNAMED = "Unnamed: 0"
 _EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
 _SURVEY = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
 _SURVEY |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
+_TOTALS = ("total", "totals", "grand total")
 _DAMAGED = (OSError, EOFError, ValueError, LookupError, SyntaxError, pa.ArrowException)
 _BADLY_PACKED = (lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 # Text that already has an apostrophe gets another, so that protecting it can be undone.
@@ -52,7 +53,7 @@ def read_table(
         return source
     frame = read_cells(source, sheet=sheet, encoding=encoding).reset_index(drop=True)
     kept = set(map(folded, text))
-    for name in frame.select_dtypes("category"):
+    for name in frame.select_dtypes(["category", "str"]):
         column = frame[name]
         frame[name] = column.astype(str).str.strip()
         if folded(name) not in kept:
@@ -61,7 +62,13 @@ def read_table(
     return frame
 
 
-def read_cells(source: Any, *, sheet: str | None = None, encoding: str = "utf-8") -> pd.DataFrame:
+def read_cells(
+    source: Any,
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    max_rows: int = limits.MAX_LONG_ROWS,
+) -> pd.DataFrame:
     """A file's table, without its title and empty rows. Cells of text files stay as written.
 
     The suffix gives the format; whatever is not Excel, Parquet, SPSS, SAS or Stata is read as
@@ -72,7 +79,7 @@ def read_cells(source: Any, *, sheet: str | None = None, encoding: str = "utf-8"
     path = Path(source).expanduser()
     try:
         limits.check_file_size(path.stat().st_size, path)
-        return _tidied(_by_suffix(path, sheet, encoding), path)
+        return _tidied(_by_suffix(path, sheet, encoding, max_rows), path)
     except DataError:
         raise
     except FileNotFoundError:
@@ -141,22 +148,29 @@ def _unreadable(path: Path, error: Exception) -> DataError:
     )
 
 
-def _by_suffix(path: Path, sheet: str | None, encoding: str) -> pd.DataFrame:
+def _by_suffix(path: Path, sheet: str | None, encoding: str, max_rows: int) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in _EXCEL:
         return _read_excel(path, sheet)
     if suffix in (".parquet", ".pq"):
-        return _read_parquet(path)
+        return _read_parquet(path, max_rows)
     if suffix in _SURVEY:
-        return _read_survey_file(path, _SURVEY[suffix])
-    return read_delimited(path, encoding)
+        return _read_survey_file(path, _SURVEY[suffix], max_rows)
+    return read_delimited(path, encoding, max_rows)
 
 
 def _read_excel(path: Path, sheet: str | None) -> pd.DataFrame:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             limits.check_file_size(sum(part.file_size for part in archive.infolist()), path)
-    cells = pd.read_excel(path, sheet or 0, header=None, dtype=str, na_filter=False).fillna("")
+    with pd.ExcelFile(path) as book:
+        if sheet is not None and sheet not in book.sheet_names:
+            raise DataError(f"{path} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
+        # A sheet with a single column, ahead of the others, holds notes.
+        for name in book.sheet_names if sheet is None else [sheet]:
+            cells = pd.read_excel(book, name, header=None, dtype=str, na_filter=False).fillna("")
+            if min(cells.shape) > 1:
+                break
     rows = cells.head(SAMPLE_ROWS).to_numpy().tolist()
     if not any(cell.strip() for row in rows for cell in row):
         raise DataError(f"The sheet of {path} is empty. Name another with sheet=.")
@@ -164,16 +178,16 @@ def _read_excel(path: Path, sheet: str | None) -> pd.DataFrame:
     return cells[start:].reset_index(drop=True).astype("category").set_axis(header, axis=1)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(path: Path, max_rows: int) -> pd.DataFrame:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        limits.check_table(file.metadata.num_rows, file.metadata.num_columns)
+        limits.check_table(file.metadata.num_rows, file.metadata.num_columns, max_rows)
         frame = file.read().to_pandas()
     return frame.reset_index(drop=frame.index.names == [None])
 
 
-def _read_survey_file(path: Path, kind: str) -> pd.DataFrame:
+def _read_survey_file(path: Path, kind: str, max_rows: int) -> pd.DataFrame:
     """SPSS, SAS or Stata. Values that the file declares missing come back empty."""
     try:
         import pyreadstat
@@ -182,7 +196,7 @@ def _read_survey_file(path: Path, kind: str) -> pd.DataFrame:
     read = getattr(pyreadstat, f"read_{kind}")
     try:
         about = read(str(path), metadataonly=True)[1]
-        limits.check_table(about.number_rows or 0, about.number_columns)
+        limits.check_table(about.number_rows or 0, about.number_columns, max_rows)
         return read(str(path))[0]
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise _unreadable(path, error) from error
@@ -219,7 +233,10 @@ def _tidied(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
             "that gives each column a name of its own."
         )
     blank = blank_rows(frame)
-    return frame[~blank] if blank.any() else frame
+    frame = frame[~blank] if blank.any() else frame
+    if frame.size and folded(last := frame.iloc[-1, 0]) in _TOTALS:
+        raise DataError(f"The last row of {path}, {last!r}, looks like a sum. Remove or rename it.")
+    return frame
 
 
 def _writable(column: pd.Series) -> pd.Series:

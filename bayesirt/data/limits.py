@@ -7,6 +7,7 @@ MAX_ITEMS = 20_000
 MAX_GROUPS = 2_000
 MAX_DIMENSIONS = 10
 MAX_REPLICATES = 2_000
+MAX_COLUMNS = 25_000
 MAX_CELLS = 1_000_000_000
 MAX_LONG_ROWS = 200_000_000
 MAX_FILE_BYTES = 2_000_000_000
@@ -45,7 +46,8 @@ def check_file_size(n_bytes: int, path: object) -> None:
         )
 
 
-def check_table(n_rows: int, n_columns: int) -> None:
-    """Refuse a file's table, wide or long, from its shape alone."""
-    check_limit(n_rows, MAX_LONG_ROWS, "rows", "Use a sample of the persons.")
+def check_table(n_rows: int, n_columns: int, max_rows: int = MAX_LONG_ROWS) -> None:
+    """Refuse a table, wide or long, from its shape alone."""
+    check_limit(n_columns, MAX_COLUMNS, "columns", f"At most {MAX_ITEMS:,} can be items.")
+    check_limit(n_rows, max_rows, "rows or more", "Use a sample of the persons.")
     check_cells(n_rows, n_columns)

@@ -1,7 +1,7 @@
 """Mark raw answers right or wrong: codes first, then the key. Nothing else is guessed."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,63 +10,15 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ..errors import DataError, listing
-from .cells import as_text, distinct, meaning
-from .files import is_path, read_cells
-from .names import Names
+from .cells import distinct, meaning
+from .keys import as_code
 from .record import Value
 
 NOT_GIVEN, WRONG, RIGHT, INVALID = 0, 1, 2, 3
 _MARKS: dict[Value | None, int] = {None: NOT_GIVEN, 0: WRONG, 1: RIGHT}
-_KEY_HEADERS = ("key", "correct", "answer", "correct_answer", "solution")
 _CELLS_PER_BLOCK = 1 << 18
 # Among this many answers, none beyond 0 and 1 is no longer chance.
 _ENOUGH_TO_TELL = 200
-
-
-def read_codes(codes: Any) -> dict[Value, Value | None]:
-    """Codes with each value in the one form that all its spellings share."""
-    if codes is None:
-        return {}
-    if not isinstance(codes, Mapping | pd.Series):
-        raise DataError(
-            f"codes= must say what each value means, as in {{9: None, 6: 0}}, but is {codes!r}."
-        )
-    meanings: dict[Value, Value | None] = {}
-    for raw, new in codes.items():
-        value = _code(raw)
-        if meanings.setdefault(value, meaning(new)) != meaning(new):
-            raise DataError(f"codes= gives {raw!r} two meanings. Keep one.")
-    return meanings
-
-
-def read_key(key: Any, encoding: str = "utf-8") -> dict[str, Value]:
-    """A key from a dict, a Series, or a table with a row per item or one row under the items."""
-    if key is None:
-        return {}
-    if is_path(key):
-        key = read_cells(key, encoding=encoding)
-    if isinstance(key, pd.DataFrame):
-        key = _key_column(key)
-    if not isinstance(key, Mapping | pd.Series):
-        raise DataError(
-            "key= must name each item with its correct value (a dict, a Series or a file), "
-            f"but is a {type(key).__name__}."
-        )
-    correct: dict[str, Value] = {}
-    for item, raw in key.items():
-        value = meaning(raw) if pd.api.types.is_scalar(raw) else None
-        if value is None:
-            raise DataError(f"key= has {raw!r} for item {item!r}. Give one correct value.")
-        if correct.setdefault(str(item), value) != value:
-            raise DataError(f"key= gives item {item!r} two correct values. Keep one.")
-    return correct
-
-
-def match_key(key: dict[str, Value], names: Names) -> dict[str, Value]:
-    """The key under the data's spelling of the items. It may name no others."""
-    if unknown := [item for item in key if names.find(item) is None]:
-        raise names.unknown(unknown, "key")
-    return {names.names[names.position(item, "key")]: value for item, value in key.items()}
 
 
 @dataclass
@@ -75,31 +27,37 @@ class Marker:
 
     codes: dict[Value, Value | None]
     key: dict[str, Value]
+    expects_zeros: bool = True
+    saw_zero: bool = False
     _invalid: dict[str, Counter[Value | None]] = field(default_factory=dict)
     _keyed: Counter[tuple[Value, Value | None]] = field(default_factory=Counter)
 
     def mark_wide(self, frame: pd.DataFrame) -> csr_array:
         """Mark a frame with a column per item."""
-        step = max(_CELLS_PER_BLOCK // frame.shape[1], 64)
+        step = max(_CELLS_PER_BLOCK // frame.shape[1], 2048)
         starts = range(0, len(frame), step)
         if not self.codes and not self.key and all(map(_is_plain, frame.dtypes)):
-            blocks = (_mark_numbers(frame.iloc[at : at + step].to_numpy()) for at in starts)
+            common = np.result_type(*set(frame.dtypes))
+            blocks = (_mark_numbers(frame.iloc[at : at + step].to_numpy(common)) for at in starts)
             if (answers := _stack(blocks, frame.shape)) is not None:
                 return answers
         marks = np.empty(frame.shape[::-1], np.int8)
         for row, (item, column) in zip(marks, frame.items(), strict=True):
             cells, values = distinct(column)
+            self.saw_zero |= item in self.key and 0 in map(meaning, values)
             row[:] = self._marks(str(item), self._coded(values), cells)[cells]
         self._check()
         return _stack((marks[:, at : at + step].T.copy() for at in starts), frame.shape)
 
-    def mark_long(self, response: pd.Series, item_index: np.ndarray, items: pd.Index) -> np.ndarray:
+    def mark_long(
+        self, response: pd.Series, item_index: np.ndarray, items: list[str]
+    ) -> np.ndarray:
         """Mark a column of answers, each to the item at its position in `item_index`."""
         cells, values = distinct(response)
         coded, width = self._coded(values), len(values) + 1
         pair_index, pairs = pd.factorize(item_index * width + cells.astype(np.int64) % width)
-        names = items.tolist()
-        answers = [(names[pair // width], coded[pair % width]) for pair in pairs.tolist()]
+        self.saw_zero |= bool(self.key) and 0 in map(meaning, values)
+        answers = [(items[pair // width], coded[pair % width]) for pair in pairs.tolist()]
         counts = np.bincount(pair_index).tolist()
         marks = [self._mark(*answer, n) for answer, n in zip(answers, counts, strict=True)]
         self._check()
@@ -107,7 +65,9 @@ class Marker:
 
     def _coded(self, values: pd.Index) -> list[Value | None]:
         """What each value means after the codes, and last what an empty cell means."""
-        return [self.codes.get(_code(value), meaning(value)) for value in [*values.tolist(), None]]
+        return [
+            self.codes.get(as_code(value), meaning(value)) for value in [*values.tolist(), None]
+        ]
 
     def _marks(self, item: str, coded: list[Value | None], cells: np.ndarray) -> np.ndarray:
         if item not in self.key and all(value in _MARKS for value in coded):
@@ -133,41 +93,14 @@ class Marker:
         other_kind = {isinstance(k, str) for k in keys}.isdisjoint(
             isinstance(value, str) for value in values
         )
-        scored = values <= {0, 1} and unreached >= _ENOUGH_TO_TELL
+        enough = 1 if self.saw_zero and not self.expects_zeros else _ENOUGH_TO_TELL
+        scored = values <= {0, 1} and unreached >= enough
         if scored or (other_kind and (len(values) > 1)):
             raise DataError(
                 f"The key has the values {listing(sorted(keys, key=str))}, but the answers are "
                 f"{listing(sorted(values, key=str))}. If they are scored already, read them with "
                 "irt.read and no key; otherwise write both alike, or translate with codes=."
             )
-
-
-def _code(value: object) -> Value:
-    """A value as codes know it. All spellings of an empty cell are one code."""
-    known = meaning(value)
-    return "" if known is None else known
-
-
-def _key_column(table: pd.DataFrame) -> pd.Series:
-    names = Names(table.columns)
-    item = names.find("item")
-    found = [at for at in map(names.find, _KEY_HEADERS) if at is not None]
-    if item is None and not found and len(table) == 1:
-        return table.iloc[0]
-    if table.shape[1] == 1 and item is None:
-        return table.iloc[:, 0]
-    if not found and table.shape[1] == 2 and item is not None:
-        found = [1 - item]
-    if item is None and found and table.shape[1] == 2:
-        item = 1 - found[0]
-    if item is None and found and table.index.dtype.kind == "O":
-        return table.iloc[:, found[0]]
-    if item is None or not found:
-        raise DataError(
-            f"The key has the columns {listing(table.columns)}. Head two of them 'item' and 'key'."
-        )
-    items = as_text(pd.Index(table.iloc[:, item].tolist())).str.strip()
-    return table.iloc[:, found[0]].set_axis(items)
 
 
 def _is_plain(dtype: object) -> bool:
@@ -230,7 +163,7 @@ def _invalid_message(invalid: dict[str, Counter[Value | None]], keyed: bool) -> 
         overall.update(values)
     if len(invalid) > 1:
         lines.append(f"In all: {tally(overall)}.")
-    example = {1: 0, 2: 1} if set(overall) == {2} else dict.fromkeys(list(overall)[:3])
+    example: Any = {1: 0, 2: 1} if set(overall) == {2} else dict.fromkeys(list(overall)[:3])
     if len(overall) > 10 or any(isinstance(value, str) for value in overall):
         example = {9: None, "yes": 1, "no": 0}
     key = "Add raw items to key=." if keyed else "Score raw choices or partial credit with key=."

@@ -1,30 +1,14 @@
 """Read wide and long tables into `Responses`."""
 
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from scipy.sparse import csr_array
-
 from ..errors import DataError, listing
-from . import limits
-from .cells import labels
-from .design import check_groups, nested
-from .marking import NOT_GIVEN, Marker, match_key, read_codes, read_key
-from .names import Names
+from .layouts import Options, from_long, from_wide
+from .limits import MAX_PERSONS
 from .record import Reading
 from .responses import Responses
-from .roles import (
-    Roster,
-    check_spellings,
-    long_roster,
-    person_columns,
-    replicate_weights,
-    wide_roster,
-)
-from .sources import Source, open_source
-from .survey import build_design
+from .sources import open_source
 
 
 def read(
@@ -75,7 +59,7 @@ def read(
         True if each group was sampled on its own, as countries are; cluster and stratum ids may
         then restart in each group. By default, an id that groups share is one cluster or stratum.
     sheet : str, optional
-        The sheet of an Excel file, by default the first.
+        The sheet of an Excel file, by default the first that holds a table.
     encoding : str, default "utf-8"
         The encoding of text files.
 
@@ -96,12 +80,8 @@ def read(
     array([[ 1,  0],
            [-1,  1]], dtype=int8)
     """
-    table = open_source(source, sheet, encoding)
-    roster = _wide_roster(table, person, group)
-    roles = {"count": count, "weight": weight, "cluster": cluster, "stratum": stratum}
-    survey = _Survey(table, roster, roles, replicates, replicate_method, separate_samples, encoding)
-    marker = Marker(read_codes(codes), match_key(read_key(key, encoding), table.names))
-    return survey.responses(*_wide_answers(table, items, marker), marker)
+    options = Options.among(locals())
+    return from_wide(open_source(source, sheet, encoding, MAX_PERSONS), options)
 
 
 def read_long(
@@ -154,14 +134,8 @@ def read_long(
     array([[ 1,  0],
            [-1,  1]], dtype=int8)
     """
-    table = open_source(source, sheet, encoding)
-    roster, item_index, names = _long_layout(table, person, group, item)
-    answers = _required(table, "response", response)
-    roles = {"count": count, "weight": weight, "cluster": cluster, "stratum": stratum}
-    survey = _Survey(table, roster, roles, replicates, replicate_method, separate_samples, encoding)
-    marker = Marker(read_codes(codes), match_key(read_key(key, encoding), names))
-    chosen = _long_answers(answers, roster, item_index, names, items, marker)
-    return survey.responses(*chosen, marker)
+    options = Options.among(locals())
+    return from_long(open_source(source, sheet, encoding), options)
 
 
 def as_responses(data: Any) -> Responses:
@@ -178,160 +152,17 @@ def read_like(source: Any, reading: Reading, **options: Any) -> Responses:
     `read_long` in `options` overrides the record; `Responses` only have ``items=`` applied.
     """
     given = {name: value for name, value in options.items() if value is not None}
-    items = given.pop("items", None)
+    if unknown := set(given) - {each.name for each in fields(Options)} - {"sheet"}:
+        raise DataError(f"There is no reading option {listing(sorted(unknown))}. See irt.read.")
     if isinstance(source, Responses):
-        return source.select(items=items)
-    encoding = given.pop("encoding", "utf-8")
-    table = open_source(source, given.pop("sheet", None), encoding)
+        return source.select(items=given.get("items"))
+    table = open_source(source, given.get("sheet"), given.get("encoding", "utf-8"))
     for role in ("person", "group", "item", "response"):
         name = getattr(reading, role)
-        if name is not None and (table.names.find(name) is not None):
+        if name is not None and table.has(name):
             given.setdefault(role, name)
-    person, group, key = (given.pop(name, None) for name in ("person", "group", "key"))
-    codes = read_codes(given.pop("codes", reading.codes))
-    if long := "item" in given or "response" in given:
-        item, response = given.pop("item", "item"), given.pop("response", "response")
-        roster, item_index, names = _long_layout(table, person or "person", group, item)
-        answers = _required(table, "response", response)
-    else:
-        roster, names = _wide_roster(table, person, group), table.names
-    roles = {role: given.pop(role, None) for role in ("count", "weight", "cluster", "stratum")}
-    design = [given.pop(n, None) for n in ("replicates", "replicate_method", "separate_samples")]
-    if given:
-        raise DataError(f"Unknown options for reading: {listing(given)}. See irt.read.")
-    survey = _Survey(table, roster, roles, design[0], design[1], design[2], encoding)
-    saved = {item: value for item, value in reading.key.items() if names.find(item) is not None}
-    marker = Marker(codes, match_key(saved if key is None else read_key(key, encoding), names))
-    known = {names.names[at] for at in map(names.find, reading.other_columns) if at is not None}
-    if not long:
-        table.reserved |= known if items is None else set()
-        return survey.responses(*_wide_answers(table, items, marker), marker)
-    items = [name for name in names.names if name not in known] if items is None else items
-    chosen = _long_answers(answers, roster, item_index, names, items, marker)
-    return survey.responses(*chosen, marker)
-
-
-class _Survey:
-    """The persons' counts and design, read before the items so that their columns are taken."""
-
-    def __init__(
-        self,
-        table: Source,
-        roster: Roster,
-        roles: dict[str, Any],
-        replicates: Any,
-        method: Any,
-        separate_samples: bool | None,
-        encoding: str,
-    ) -> None:
-        parts = person_columns(table, roster, roles)
-        columns: tuple[str, ...] = ()
-        if replicates is not None:
-            parts["replicates"], columns = replicate_weights(table, roster, replicates, encoding)
-        self.roster = roster
-        self.count = parts.pop("count", np.ones(len(roster.persons)))
-        self.design = build_design(
-            roster.group_index, roster.groups, parts, method, separate_samples
-        )
-        names: dict[str, Any] = table.roles
-        self.reading = Reading(**names, replicates=columns)
-
-    def responses(
-        self, answers: csr_array, items: list[str], ignored: list[str], marker: Marker
-    ) -> Responses:
-        roster = self.roster
-        data = Responses(
-            answers,
-            pd.Index(items, name="item"),
-            roster.persons,
-            roster.groups,
-            roster.group_index,
-            self.count,
-            self.design,
-            replace(self.reading, ignored=tuple(ignored), codes=marker.codes, key=marker.key),
-        )
-        check_groups(data)
-        return data
-
-
-def _wide_roster(table: Source, person: Any, group: Any) -> Roster:
-    limits.check_persons(len(table.frame))
-    if isinstance(person, str) and table.names.find(person) is not None:
-        table.without_blank_rows()
-    return wide_roster(table, person, group)
-
-
-def _wide_answers(
-    table: Source, items: Any, marker: Marker
-) -> tuple[csr_array, list[str], list[str]]:
-    """The answers, their items, and the columns passed over."""
-    free = table.free_columns()
-    chosen = free if items is None else [free[at] for at in Names(free).match(items, "items")]
-    if not chosen:
-        raise DataError(f"No column is left to be an item among {listing(table.names.names)}.")
-    limits.check_items(len(chosen))
-    limits.check_cells(len(table.frame), len(chosen))
-    frame = table.frame if chosen == table.names.names else table.frame[chosen]
-    return marker.mark_wide(frame), chosen, sorted(set(free) - set(chosen))
-
-
-def _required(table: Source, option: str, name: Any) -> pd.Series:
-    if (column := table.column(option, name)) is None:
-        raise DataError(f"A long table needs {option}=, one of {listing(table.names.names)}.")
-    return column
-
-
-def _long_layout(
-    table: Source, person: Any, group: Any, item: Any
-) -> tuple[Roster, np.ndarray, Names]:
-    """The persons, each row's item, and the items' names."""
-    limits.check_table(*table.frame.shape)
-    if isinstance(person, str) and table.names.find(person) is not None:
-        table.without_blank_rows()
-    _required(table, "person", person)
-    roster = long_roster(table, person, group)
-    column = _required(table, "item", item)
-    item_index, items = labels(column, "item", roster.place, from_file=table.from_file)
-    limits.check_limit(len(items), limits.MAX_ITEMS, "items", "Check the column given as item=.")
-    check_spellings(items, "items", table)
-    return roster, item_index, Names(items, "item")
-
-
-def _long_answers(
-    response: pd.Series,
-    roster: Roster,
-    item_index: np.ndarray,
-    names: Names,
-    items: Any,
-    marker: Marker,
-) -> tuple[csr_array, list[str], list[str]]:
-    """The answers, their items, and the items passed over."""
-    chosen, rows = names.names, np.asarray(roster.of_row)
-    if items is not None:
-        positions = names.match(items, "items")
-        if not positions:
-            raise DataError("items= leaves no items. Keep at least one.")
-        chosen = [names.names[at] for at in positions]
-        item_index = pd.Index(positions).get_indexer(np.arange(len(names.names)))[item_index]
-        kept = item_index >= 0
-        response, rows, item_index = response[kept], rows[kept], item_index[kept]
-    marks = marker.mark_long(response, item_index, pd.Index(chosen))
-    given = marks != NOT_GIVEN
-    rows, columns = rows[given].astype(np.int32), item_index[given].astype(np.int32)
-    answers = csr_array((marks[given], (rows, columns)), shape=(len(roster.persons), len(chosen)))
-    if answers.nnz < len(rows):
-        raise _answered_twice(rows, columns, roster, chosen)
-    return answers, chosen, sorted(set(names.names) - set(chosen))
-
-
-def _answered_twice(
-    rows: np.ndarray, columns: np.ndarray, roster: Roster, items: list[str]
-) -> DataError:
-    twice = np.flatnonzero(pd.Index(nested(rows, columns)).duplicated())
-    examples = "; ".join(
-        f"{roster.describe(rows[at])}, item {items[columns[at]]!r}" for at in twice[:4]
-    )
-    return DataError(
-        f"A person answers an item twice or more (duplicate rows: {len(twice):,}): {examples}. "
-        "Keep one answer each; if ids restart in each group, give group=."
-    )
+    given = {"codes": reading.codes, "earlier": reading} | given
+    if "item" not in given and "response" not in given:
+        return from_wide(table, Options.among(given))
+    usual = {role: role for role in ("person", "item", "response")}
+    return from_long(table, Options.among(usual | given))

@@ -12,8 +12,9 @@ type Value = int | float | str
 class Reading:
     """The columns that had a role, and the codes and key that made the answers 0 and 1.
 
-    `item` and `response` are set for a long table. `ignored` lists the columns that had no role
-    and that ``items=`` left out.
+    `item` and `response` are set for a long table. `ignored` lists the other columns that are
+    not items, or no longer. `keyed_zeros` says whether 0 was among the raw answers that the key
+    marked, which tells raw choices from answers that are scored already.
     """
 
     person: str | None = None
@@ -24,16 +25,16 @@ class Reading:
     stratum: str | None = None
     item: str | None = None
     response: str | None = None
-    replicates: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     codes: dict[Value, Value | None] = field(default_factory=dict)
     key: dict[str, Value] = field(default_factory=dict)
+    keyed_zeros: bool = False
 
     @property
     def other_columns(self) -> tuple[str, ...]:
         """The columns, apart from person and group, that are known not to be items."""
         named = (self.count, self.weight, self.cluster, self.stratum)
-        return (*filter(None, named), *self.replicates, *self.ignored)
+        return (*filter(None, named), *self.ignored)
 
     def to_json(self) -> str:
         """Write as JSON. Codes go as pairs, because JSON would turn numeric keys into text."""
@@ -44,4 +45,5 @@ class Reading:
         """Read what `to_json` wrote."""
         fields = json.loads(text)
         fields["codes"] = dict(fields["codes"])
-        return cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()})
+        fields["ignored"] = tuple(fields["ignored"])
+        return cls(**fields)

@@ -61,7 +61,7 @@ class Responses:
 
     def __post_init__(self) -> None:
         answers = self.answers
-        answers.sum_duplicates()  # Sorts the indices, which SciPy could not do once they are locked.
+        answers.sum_duplicates()  # SciPy cannot sort the indices once they are locked.
         for array in (answers.data, answers.indices, answers.indptr, self.group_index, self.count):
             array.setflags(write=False)
 

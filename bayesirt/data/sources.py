@@ -15,15 +15,23 @@ from .names import Names
 
 @dataclass
 class Source:
-    """A table being read. `roles` collects the column that each keyword took."""
+    """A table being read. It is `labelled` if its columns came with names.
+
+    `roles` collects the column that each keyword took, and `reserved` others that are not items.
+    """
 
     frame: pd.DataFrame
     from_file: bool
+    labelled: bool
     roles: dict[str, str] = field(default_factory=dict)
     reserved: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.names = Names(self.frame.columns)
+
+    def has(self, name: str) -> bool:
+        """Whether a column, or a level of the index, has this name."""
+        return self.names.find(name) is not None or name in self.frame.index.names
 
     def column(self, option: str, given: Any) -> pd.Series | None:
         """The column that a keyword names, or the values that it gives, one per row."""
@@ -42,9 +50,11 @@ class Source:
         taken = {*self.roles.values(), *self.reserved, UNNAMED}
         return [name for name in self.names.names if name not in taken]
 
-    def without_blank_rows(self) -> None:
+    def drop_blank_rows(self, person: Any) -> None:
         """Drop rows with neither an id nor anything else, as spreadsheets leave them."""
-        if not self.from_file and (blank := blank_rows(self.frame)).any() and not blank.all():
+        if self.from_file or not isinstance(person, str) or self.names.find(person) is None:
+            return
+        if (blank := blank_rows(self.frame)).any() and not blank.all():
             self.frame = self.frame[~blank]
 
     def _values(self, option: str, given: Any) -> pd.Series:
@@ -62,11 +72,16 @@ class Source:
         return pd.Series(given, name=option)
 
 
-def open_source(source: Any, sheet: str | None = None, encoding: str = "utf-8") -> Source:
+def open_source(
+    source: Any,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    max_rows: int = limits.MAX_LONG_ROWS,
+) -> Source:
     """Open a path, a frame, a 2-D array or a DataArray."""
     reserved: set[str] = set()
     if is_path(source):
-        frame = read_cells(source, sheet=sheet, encoding=encoding)
+        frame = read_cells(source, sheet=sheet, encoding=encoding, max_rows=max_rows)
     elif hasattr(source, "dims") and hasattr(source, "ndim"):
         frame, reserved = _from_data_array(source)
     else:
@@ -74,11 +89,13 @@ def open_source(source: Any, sheet: str | None = None, encoding: str = "utf-8") 
     if not frame.size:
         where = source if is_path(source) else "The table"
         raise DataError(f"{where} has no {'columns' if len(frame) else 'rows of data'}.")
+    limits.check_table(0, frame.shape[1])
     names = pd.Index([str(name) for name in frame.columns])
     if names.has_duplicates:
         twice = listing(names[names.duplicated()].unique())
         raise DataError(f"More than one column is named {twice}. Give each a name of its own.")
-    return Source(frame.set_axis(names, axis=1), is_path(source), reserved=reserved)
+    labelled = not isinstance(source, np.ndarray | list) and frame.columns.dtype.kind == "O"
+    return Source(frame.set_axis(names, axis=1), is_path(source), labelled, reserved=reserved)
 
 
 def _as_frame(source: Any) -> pd.DataFrame:
@@ -126,6 +143,7 @@ def _from_data_array(array: Any) -> tuple[pd.DataFrame, set[str]]:
     """The frame, and the names of the persons' other coordinates, which may take roles."""
     if array.ndim == 2 and (array.dims[0] == "item" or array.dims[1] == "person"):
         array = array.T
+    _check_shape(array.shape)
     frame = _from_array(array.to_numpy())
     persons, items = array.dims
     frame.columns = array.indexes.get(items, frame.columns)

@@ -45,8 +45,8 @@ def to_dataset(responses: Responses) -> xr.Dataset:
         dims: Any = ("row", "replicate")
         variables |= {name: (dims[: a.ndim], a) for name, a in design.arrays().items()}
     dataset = xr.Dataset(variables, attrs=attrs)
-    for name, variable in dataset.variables.items():
-        variable.encoding = _encoding(str(name), variable.shape)
+    for name in variables:
+        dataset.variables[name].encoding = _encoding(name, dataset[name].shape)
     return dataset
 
 
@@ -84,7 +84,7 @@ def _design(dataset: xr.Dataset) -> Design | None:
     if "design" not in dataset.attrs:
         return None
     names = [name for name in ("weight", "cluster", "stratum", "replicates") if name in dataset]
-    arrays = {name: dataset[name].to_numpy() for name in names}
+    arrays: Any = {name: dataset[name].to_numpy() for name in names}
     return Design(**arrays, **json.loads(dataset.attrs["design"]))
 
 

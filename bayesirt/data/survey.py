@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listing
-from . import limits
 from .design import Design, group_members, nested
 from .names import folded
+from .roles import Roster
 
 _FACTORS = {
     "fay": lambda r: 4 / r,
@@ -22,9 +22,6 @@ _FACTORS = {
 
 def variance_factor(method: Any, n_replicates: int) -> float:
     """What multiplies the sum of the replicates' squared deviations."""
-    limits.check_limit(n_replicates, limits.MAX_REPLICATES, "replicates", "Use fewer.")
-    if n_replicates < 2:
-        raise DataError(f"replicates= gives {n_replicates} columns; a variance needs two or more.")
     if folded(method) in _FACTORS:
         return _FACTORS[folded(method)](n_replicates)
     factor = pd.to_numeric(method, errors="coerce") if isinstance(method, str) else method
@@ -38,13 +35,13 @@ def variance_factor(method: Any, n_replicates: int) -> float:
 
 
 def build_design(
-    group_index: np.ndarray,
-    groups: pd.Index,
+    roster: Roster,
     parts: dict[str, np.ndarray],
     method: Any,
     separate_samples: bool | None,
 ) -> Design | None:
     """A design from whichever of weight, cluster, stratum and replicates `parts` has."""
+    groups, group_index = roster.groups, roster.group_index
     cluster, stratum, replicates = map(parts.get, ("cluster", "stratum", "replicates"))
     if method is not None and replicates is None:
         raise DataError("replicate_method= is given without replicates=. Name the weights too.")

@@ -55,9 +55,13 @@ def as_text(values: pd.Index) -> pd.Index:
 
 
 def labels(
-    column: pd.Series, option: str, place: Place, *, from_file: bool = False
+    column: pd.Series, option: str, place: Place, *, from_file: bool = False, verbatim: bool = False
 ) -> tuple[np.ndarray, pd.Index]:
-    """Identifiers as codes in order of first appearance, and their values. None may be empty."""
+    """Identifiers as codes in order of first appearance, and their values. None may be empty.
+
+    A file's identifiers are text without padding. With `verbatim` they keep their spaces, unless
+    all have some or they would split one identifier in two.
+    """
     codes, values = distinct(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, seen = pd.factorize(np.where(codes < 0, np.nan, codes))
@@ -70,7 +74,7 @@ def labels(
         if from_file and not bare.str.isascii().all():
             bare = bare.str.normalize("NFC")
         empty |= np.asarray(bare == "")[codes]
-        if from_file and _is_padding(values, bare, option):
+        if from_file and _is_padding(values, bare, verbatim):
             merged, values = pd.factorize(bare)
             codes = merged[codes]
     if empty.any():
@@ -125,10 +129,9 @@ def _some(rows: np.ndarray, place: Place) -> str:
     return place(int(rows.argmax())) + (f" (and {others:,} more rows)" if others else "")
 
 
-def _is_padding(values: pd.Index, bare: pd.Index, option: str) -> bool:
-    """Persons keep their ids as written, unless spaces pad them all or would split one in two."""
+def _is_padding(values: pd.Index, bare: pd.Index, verbatim: bool) -> bool:
     padded = values != bare
-    return bool(padded.any()) and (option != "person" or padded.all() or not bare.is_unique)
+    return bool(padded.any()) and (not verbatim or padded.all() or not bare.is_unique)
 
 
 def _floats(text: pd.Series | pd.Index) -> np.ndarray:

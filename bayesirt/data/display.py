@@ -68,8 +68,9 @@ def _design(data: Responses) -> str:
         parts.append(f"{design.replicates.shape[1]} replicates (variance factor {design.factor:g})")
     if len(data.groups) == 1:
         return ", ".join(parts)
-    samples = "are separate samples" if design.separate_samples else "are parts of one sample"
-    return f"{', '.join(parts)}; the groups {samples}"
+    if design.separate_samples:
+        return f"{', '.join(parts)}; the groups are separate samples"
+    return f"{', '.join(parts)}; the groups share one sample (else give separate_samples=True)"
 
 
 def _suspects(data: Responses) -> str:

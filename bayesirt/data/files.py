@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from ..errors import DataError, listing
 from . import limits
-from .cells import distinct, numbers, row_number
+from .cells import meaning, numbers, row_number
 from .delimited import SAMPLE_ROWS, find_header, read_delimited
 from .names import folded
 
@@ -27,6 +27,7 @@ UNNAMED = "Unnamed: 0"
 """What pandas, too, calls a first column with no name: the row names that R and pandas write."""
 
 _EXCEL = {".xlsx", ".xlsm", ".xls", ".ods"}
+_PARQUET = {".parquet", ".pq"}
 _SURVEY = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
 _SURVEY |= {".sas7bdat": "sas7bdat", ".xpt": "xport"}
 _TOTALS = ("total", "totals", "grand total")
@@ -68,18 +69,20 @@ def read_cells(
     sheet: str | None = None,
     encoding: str = "utf-8",
     max_rows: int = limits.MAX_LONG_ROWS,
+    coded: Collection[object] = (),
 ) -> pd.DataFrame:
     """A file's table, without its title and empty rows. Cells of text files stay as written.
 
     The suffix gives the format; whatever is not Excel, Parquet, SPSS, SAS or Stata is read as
     delimited text. The index counts the rows under the header, so an empty row leaves a gap.
+    Values that a file declares missing come back empty, apart from those in `coded`.
     """
     if not is_path(source):
         raise DataError(f"Expected a path or a DataFrame, but got a {type(source).__name__}.")
     path = Path(source).expanduser()
     try:
         limits.check_file_size(path.stat().st_size, path)
-        return _tidied(_by_suffix(path, sheet, encoding, max_rows), path)
+        return _tidied(_by_suffix(path, sheet, encoding, max_rows, coded), path)
     except DataError:
         raise
     except FileNotFoundError:
@@ -148,14 +151,16 @@ def _unreadable(path: Path, error: Exception) -> DataError:
     )
 
 
-def _by_suffix(path: Path, sheet: str | None, encoding: str, max_rows: int) -> pd.DataFrame:
+def _by_suffix(
+    path: Path, sheet: str | None, encoding: str, max_rows: int, coded: Collection[object]
+) -> pd.DataFrame:
     suffix = path.suffix.lower()
     if suffix in _EXCEL:
         return _read_excel(path, sheet)
-    if suffix in (".parquet", ".pq"):
+    if suffix in _PARQUET:
         return _read_parquet(path, max_rows)
     if suffix in _SURVEY:
-        return _read_survey_file(path, _SURVEY[suffix], max_rows)
+        return _read_survey_file(path, _SURVEY[suffix], max_rows, coded)
     return read_delimited(path, encoding, max_rows)
 
 
@@ -187,8 +192,10 @@ def _read_parquet(path: Path, max_rows: int) -> pd.DataFrame:
     return frame.reset_index(drop=frame.index.names == [None])
 
 
-def _read_survey_file(path: Path, kind: str, max_rows: int) -> pd.DataFrame:
-    """SPSS, SAS or Stata. Values that the file declares missing come back empty."""
+def _read_survey_file(
+    path: Path, kind: str, max_rows: int, coded: Collection[object]
+) -> pd.DataFrame:
+    """SPSS, SAS or Stata."""
     try:
         import pyreadstat
     except ImportError:
@@ -197,7 +204,13 @@ def _read_survey_file(path: Path, kind: str, max_rows: int) -> pd.DataFrame:
     try:
         about = read(str(path), metadataonly=True)[1]
         limits.check_table(about.number_rows or 0, about.number_columns, max_rows)
-        return read(str(path))[0]
+        frame = read(str(path))[0]
+        if coded and kind in ("sav", "dta", "sas7bdat"):
+            for name, raw in read(str(path), user_missing=True)[0].items():
+                declared = raw[frame[name].isna()].dropna().unique()
+                if kept := [value for value in declared if meaning(value) in coded]:
+                    frame[name] = raw.where(frame[name].notna() | raw.isin(kept))
+        return frame
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise _unreadable(path, error) from error
 
@@ -215,8 +228,10 @@ def blank_rows(frame: pd.DataFrame) -> np.ndarray:
 def _is_blank(column: pd.Series) -> np.ndarray:
     if column.dtype.kind != "O":
         return column.isna().to_numpy()
-    codes, values = distinct(column)
-    return np.append(values.astype(str).str.strip() == "", True)[codes]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.append(_is_blank(column.cat.categories.to_series()), True)[column.array.codes]
+    text = column.astype(str)
+    return (text.isna() | (text == "") | text.str.isspace()).to_numpy()
 
 
 def _tidied(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -232,6 +247,8 @@ def _tidied(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
             f"{path} has more than one column named {listing(twice)}. The header must be one row "
             "that gives each column a name of its own."
         )
+    if path.suffix.lower() in (*_PARQUET, *_SURVEY):
+        return frame  # Programs write these, so an empty row is a person with no answers.
     blank = blank_rows(frame)
     frame = frame[~blank] if blank.any() else frame
     if frame.size and folded(last := frame.iloc[-1, 0]) in _TOTALS:

@@ -122,7 +122,7 @@ class _Table:
             column = pd.Series([f"item{i + 1}" for i in index])  # As `read` names an array's.
         else:
             column = pd.Series(index.to_flat_index())
-        codes, names = labels(column, "item", row_number, from_file=self.from_file)
+        codes, names = labels(column, "item", row_number, from_file=self.from_file, verbatim=True)
         names = names.astype(str)
         items = (unprotected(names) if self.from_file else names)[codes]
         if items.has_duplicates:

@@ -40,6 +40,7 @@ class Options:
     replicates: Any = None
     replicate_method: Any = None
     separate_samples: bool | None = None
+    sheet: str | None = None
     encoding: str = "utf-8"
     earlier: Reading | None = None
 

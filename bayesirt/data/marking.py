@@ -19,6 +19,11 @@ _MARKS: dict[Value | None, int] = {None: NOT_GIVEN, 0: WRONG, 1: RIGHT}
 _CELLS_PER_BLOCK = 1 << 18
 # Among this many answers, none beyond 0 and 1 is no longer chance.
 _ENOUGH_TO_TELL = 200
+_MOST_VALUES = 10_000
+_NOT_AN_ITEM = (
+    "If a column is not an item, give it a role, such as person= or group=, or choose the items "
+    "with items=."
+)
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Marker:
     expects_zeros: bool = True
     saw_zero: bool = False
     _invalid: dict[str, Counter[Value | None]] = field(default_factory=dict)
+    _spellings: dict[Value | None, str] = field(default_factory=dict)
     _keyed: Counter[tuple[Value, Value | None]] = field(default_factory=Counter)
 
     def mark_wide(self, frame: pd.DataFrame) -> csr_array:
@@ -43,7 +49,7 @@ class Marker:
                 return answers
         marks = np.empty(frame.shape[::-1], np.int8)
         for row, (item, column) in zip(marks, frame.items(), strict=True):
-            cells, values = distinct(column)
+            cells, values = distinct(column) if item in self.key else _choices(column)
             self.saw_zero |= item in self.key and 0 in map(meaning, values)
             row[:] = self._marks(str(item), self._coded(values), cells)[cells]
         self._check()
@@ -65,6 +71,7 @@ class Marker:
 
     def _coded(self, values: pd.Index) -> list[Value | None]:
         """What each value means after the codes, and last what an empty cell means."""
+        self._spellings |= {meaning(value): value for value in values if isinstance(value, str)}
         return [
             self.codes.get(as_code(value), meaning(value)) for value in [*values.tolist(), None]
         ]
@@ -82,8 +89,12 @@ class Marker:
             self._keyed[self.key[item], value] += count
             return RIGHT if value == self.key[item] else WRONG
         if value not in _MARKS:
-            self._invalid.setdefault(item, Counter())[value] += count
+            self._invalid.setdefault(item, Counter())[self._written(value)] += count
         return _MARKS.get(value, INVALID)
+
+    def _written(self, value: Value) -> Value:
+        """Text in the letter case that the data use."""
+        return self._spellings.get(value, value).strip() if isinstance(value, str) else value
 
     def _check(self) -> None:
         if self._invalid:
@@ -101,6 +112,17 @@ class Marker:
                 f"{listing(sorted(values, key=str))}. If they are scored already, read them with "
                 "irt.read and no key; otherwise write both alike, or translate with codes=."
             )
+
+
+def _choices(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """A column's cells and values, unless there are far too many for answers."""
+    cells, values = distinct(column)
+    if len(values) > _MOST_VALUES:
+        raise DataError(
+            f"Column {column.name!r} has {len(values):,} different values, such as "
+            f"{listing(values[:3])}, so it holds no answers. {_NOT_AN_ITEM}"
+        )
+    return cells, values
 
 
 def _is_plain(dtype: object) -> bool:
@@ -172,7 +194,6 @@ def _invalid_message(invalid: dict[str, Counter[Value | None]], keyed: bool) -> 
             "Answers must be 0, 1 or empty, but these items have other values:",
             *lines,
             f"Say what they mean with codes=, such as codes={example} (1 is right, 0 wrong, None "
-            f"not given). {key} If a column is not an item, give it a role, such as person= or "
-            "group=, or choose the items with items=.",
+            f"not given). {key} {_NOT_AN_ITEM}",
         ]
     )

@@ -4,11 +4,12 @@ from dataclasses import fields
 from typing import Any
 
 from ..errors import DataError, listing
+from .keys import read_codes
 from .layouts import Options, from_long, from_wide
-from .limits import MAX_PERSONS
+from .limits import MAX_LONG_ROWS, MAX_PERSONS
 from .record import Reading
 from .responses import Responses
-from .sources import open_source
+from .sources import Source, open_source
 
 
 def read(
@@ -81,7 +82,7 @@ def read(
            [-1,  1]], dtype=int8)
     """
     options = Options.among(locals())
-    return from_wide(open_source(source, sheet, encoding, MAX_PERSONS), options)
+    return from_wide(_open(source, options, MAX_PERSONS), options)
 
 
 def read_long(
@@ -135,7 +136,7 @@ def read_long(
            [-1,  1]], dtype=int8)
     """
     options = Options.among(locals())
-    return from_long(open_source(source, sheet, encoding), options)
+    return from_long(_open(source, options, MAX_LONG_ROWS), options)
 
 
 def as_responses(data: Any) -> Responses:
@@ -152,17 +153,25 @@ def read_like(source: Any, reading: Reading, **options: Any) -> Responses:
     `read_long` in `options` overrides the record; `Responses` only have ``items=`` applied.
     """
     given = {name: value for name, value in options.items() if value is not None}
-    if unknown := set(given) - {each.name for each in fields(Options)} - {"sheet"}:
+    if unknown := set(given) - {each.name for each in fields(Options)}:
         raise DataError(f"There is no reading option {listing(sorted(unknown))}. See irt.read.")
     if isinstance(source, Responses):
         return source.select(items=given.get("items"))
-    table = open_source(source, given.get("sheet"), given.get("encoding", "utf-8"))
+    given = {"codes": reading.codes, "earlier": reading} | given
+    may_be_long = reading.item is not None or "item" in given or "response" in given
+    table = _open(source, Options.among(given), MAX_LONG_ROWS if may_be_long else MAX_PERSONS)
     for role in ("person", "group", "item", "response"):
         name = getattr(reading, role)
         if name is not None and table.has(name):
             given.setdefault(role, name)
-    given = {"codes": reading.codes, "earlier": reading} | given
     if "item" not in given and "response" not in given:
         return from_wide(table, Options.among(given))
     usual = {role: role for role in ("person", "item", "response")}
     return from_long(table, Options.among(usual | given))
+
+
+def _open(source: Any, options: Options, max_rows: int) -> Source:
+    coded = read_codes(options.codes)
+    return open_source(
+        source, sheet=options.sheet, encoding=options.encoding, max_rows=max_rows, coded=coded
+    )

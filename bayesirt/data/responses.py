@@ -132,7 +132,7 @@ class Responses:
         dropped = set(Names(self.items, "item").match(items, "items"))
         return self._with_items([i for i in range(self.n_items) if i not in dropped])
 
-    def take(self, rows: ArrayLike) -> Responses:
+    def take(self, rows: ArrayLike | slice) -> Responses:
         """Keep persons by position, in the order given. Groups left without persons go.
 
         Examples
@@ -141,9 +141,9 @@ class Responses:
         >>> list(irt.datasets.lsat7().take([5, 2]).persons)
         [5, 2]
         """
-        if not np.size(rows):
+        positions: Any = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        if not np.size(positions) or not len(at := np.arange(self.n_persons)[positions]):
             raise DataError("The selection leaves no persons. Keep at least one.")
-        at = np.atleast_1d(np.arange(self.n_persons)[np.asarray(rows)])
         group_index, kept = pd.factorize(self.group_index[at])
         return replace(
             self,

@@ -63,7 +63,9 @@ def wide_roster(source: Source, person: Any, group: Any) -> Roster:
         persons = pd.Index(np.asarray(index)) if index.dtype == "category" else index
         ids = None if persons.is_unique else pd.factorize(persons, use_na_sentinel=False)[0]
     else:
-        ids, values = labels(column, "person", row_number, from_file=source.from_file)
+        ids, values = labels(
+            column, "person", row_number, from_file=source.from_file, verbatim=True
+        )
         persons, ids = (values, None) if len(values) == len(ids) else (values[ids], ids)
     groups, group_index = read_groups(source, group, lambda row: f"person {str(persons[row])!r}")
     roster = Roster(persons.rename("person"), groups, group_index)
@@ -80,7 +82,7 @@ def wide_roster(source: Source, person: Any, group: Any) -> Roster:
 
 def long_roster(source: Source, column: pd.Series, group: Any) -> Roster:
     """The persons of a table with a row per answer, in order of first appearance."""
-    ids, values = labels(column, "person", row_number, from_file=source.from_file)
+    ids, values = labels(column, "person", row_number, from_file=source.from_file, verbatim=True)
     groups, group_index = read_groups(
         source, group, lambda row: f"person {str(values[ids[row]])!r}"
     )

@@ -52,7 +52,7 @@ class Source:
 
     def drop_blank_rows(self, person: Any) -> None:
         """Drop rows with neither an id nor anything else, as spreadsheets leave them."""
-        if self.from_file or not isinstance(person, str) or self.names.find(person) is None:
+        if not isinstance(person, str) or self.names.find(person) is None:
             return
         if (blank := blank_rows(self.frame)).any() and not blank.all():
             self.frame = self.frame[~blank]
@@ -72,16 +72,11 @@ class Source:
         return pd.Series(given, name=option)
 
 
-def open_source(
-    source: Any,
-    sheet: str | None = None,
-    encoding: str = "utf-8",
-    max_rows: int = limits.MAX_LONG_ROWS,
-) -> Source:
-    """Open a path, a frame, a 2-D array or a DataArray."""
+def open_source(source: Any, **file_options: Any) -> Source:
+    """Open a path (with the options of `read_cells`), a frame, a 2-D array or a DataArray."""
     reserved: set[str] = set()
     if is_path(source):
-        frame = read_cells(source, sheet=sheet, encoding=encoding, max_rows=max_rows)
+        frame = read_cells(source, **file_options)
     elif hasattr(source, "dims") and hasattr(source, "ndim"):
         frame, reserved = _from_data_array(source)
     else:

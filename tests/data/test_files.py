@@ -165,3 +165,18 @@ def test_an_interrupted_write_leaves_the_old_file_alone(saved):
     with atomic_path(path) as temporary:
         temporary.write_text("new")
     assert (path.read_text(), list(path.parent.iterdir())) == ("new", [path])
+
+
+def test_codes_overrule_what_a_file_declares_missing(tmp_path):
+    spss, stata = tmp_path / "t.sav", tmp_path / "t.dta"
+    pyreadstat.write_sav(pd.DataFrame({"x": [1, 8, 9]}), str(spss), missing_ranges={"x": [8, 9]})
+    letters = pd.DataFrame({"x": [1, "n", "o"]})
+    pyreadstat.write_dta(letters, str(stata), missing_user_values={"x": ["n", "o"]})
+    for path in (spss, stata):
+        assert irt.read(path).to_matrix().ravel().tolist() == [1, -1, -1]
+        assert irt.read(path, codes={9: 0, "o": 0}).to_matrix().ravel().tolist() == [1, -1, 0]
+
+
+def test_one_name_in_two_unicode_forms_is_one_group(saved):
+    data = irt.read(saved("land,x\nP\u00e9rou,1\nPe\u0301rou ,0\n"), group="land")
+    assert list(data.groups) == ["Pérou"]

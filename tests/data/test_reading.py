@@ -209,3 +209,10 @@ def test_reading_imports_nothing_heavy():
         "print({'pymc', 'pytensor', 'numba', 'xarray', 'arviz'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_forgotten_role_is_named_as_written():
+    with pytest.raises(irt.DataError, match=r"(?s)land: 'AUS' \(2×\).*group="):
+        irt.read(pd.DataFrame({"land": ["AUS", "AUS"], "x": 1}))
+    with pytest.raises(irt.DataError, match=r"'id' has 20,000 different values.*person="):
+        irt.read(pd.DataFrame({"id": range(20_000), "x": 1}))

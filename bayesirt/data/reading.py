@@ -82,6 +82,10 @@ def read(
            [-1,  1]], dtype=int8)
     """
     options = Options.among(locals())
+    if isinstance(source, Responses):
+        if any(value is not None for name, value in vars(options).items() if name != "encoding"):
+            raise DataError("The data are read already. Use their select or drop, or their source.")
+        return source
     return from_wide(_open(source, options, MAX_PERSONS), options)
 
 
@@ -141,7 +145,7 @@ def read_long(
 
 def as_responses(data: Any) -> Responses:
     """`Responses` as they are, and anything else through `read`."""
-    return data if isinstance(data, Responses) else read(data)
+    return read(data)
 
 
 def read_like(source: Any, reading: Reading, **options: Any) -> Responses:

@@ -100,6 +100,10 @@ def _as_frame(source: Any) -> pd.DataFrame:
         return source.to_frame().T.infer_objects()
     if hasattr(source, "to_pandas"):
         return source.to_pandas()
+    if not hasattr(source, "__len__") and not issparse(source):
+        raise DataError(
+            f"The data must be a path, a DataFrame or a 2-D array, not {type(source).__name__}."
+        )
     if issparse(source):
         raise DataError(
             "A sparse matrix cannot tell a wrong answer from one not given. "
@@ -107,7 +111,8 @@ def _as_frame(source: Any) -> pd.DataFrame:
         )
     try:
         if isinstance(source, dict):
-            return pd.DataFrame(source)
+            one_person = all(map(pd.api.types.is_scalar, source.values()))
+            return pd.DataFrame([source] if one_person else source)
         return _from_array(np.asanyarray(source))
     except DataError:
         raise

@@ -216,3 +216,10 @@ def test_a_forgotten_role_is_named_as_written():
         irt.read(pd.DataFrame({"land": ["AUS", "AUS"], "x": 1}))
     with pytest.raises(irt.DataError, match=r"'id' has 20,000 different values.*person="):
         irt.read(pd.DataFrame({"id": range(20_000), "x": 1}))
+
+
+def test_one_person_as_a_dict_and_data_that_are_read_already():
+    data = irt.read({"x": 1, "y": None})
+    assert data.to_matrix().tolist() == [[1, -1]]
+    with pytest.raises(irt.DataError, match="read already"):
+        irt.read(data, items="x")

@@ -94,7 +94,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> tuple[int, list[str]]:
 def _blocks(path: Path, encoding: str) -> Iterator[bytes]:
     """The unpacked file in pieces, as UTF-8."""
     opener = OPENERS.get(path.suffix.lower(), lambda path: path.open("rb"))
-    with io.TextIOWrapper(opener(path), encoding, newline="") as text:
+    with opener(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
         while block := text.read(_BLOCK_BYTES):
             yield block.encode()
 

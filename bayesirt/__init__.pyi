@@ -6,3 +6,5 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import ModelError as ModelError
+from .measurement import traits as traits
+from .measurement.simulation import simulate as simulate

@@ -1,0 +1,126 @@
+"""The general kernel, for any response curves on a grid.
+
+    L(row) = Σ_q π[group, q] · Π_i P[i, xᵢ, q]
+
+is summed in logs, so that no test is too long for it. By Fisher's identity the gradient with
+respect to log P and log π is the table of expected counts.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesirt.likelihood import integration as shared
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, SKIP
+from bayesirt.likelihood.patterns import (
+    ANSWERS,
+    GROUP,
+    PARENT,
+    START,
+    TERM,
+    pass_down,
+    section,
+    sum_up,
+)
+from bayesirt.native import lanes
+from bayesirt.native.kernels import kernel, step
+from bayesirt.native.lanes import split
+
+
+@kernel
+def tabulated(
+    log_p: NDArray, log_mass: NDArray, tape: NDArray, weight: NDArray, task: int
+) -> tuple:
+    """From log_p[2·item + score, node] and the normalised log_mass[group, node]."""
+    n_nodes, n_rows = log_p.shape[1], len(weight) * (task != SKIP)
+    size = len(log_p) + len(section(tape, ANSWERS + PARENT))
+    table, counts = np.empty((size, n_nodes)), np.zeros((size, n_nodes))
+    population, rows = np.zeros(log_mass.shape), np.empty(n_rows)
+    posterior = np.empty((n_rows * (task == POSTERIOR), n_nodes))
+    for leaf in range(len(log_p)):
+        for q in range(n_nodes):
+            table[leaf, q] = log_p[leaf, q]
+    _integrate(
+        split(table), split(log_mass), tape, weight, task,
+        rows, split(counts), split(population), split(posterior), split(np.empty(n_nodes)),
+    )  # fmt: skip
+    return shared.weighted_sum(rows, weight), rows, counts[: len(log_p)], population, posterior
+
+
+@step
+def _integrate(
+    table: NDArray,
+    log_mass: NDArray,
+    tape: NDArray,
+    weight: NDArray,
+    task: int,
+    rows: NDArray,
+    counts: NDArray,
+    population: NDArray,
+    posterior: NDArray,
+    terms: NDArray,
+) -> None:
+    group = section(tape, GROUP)
+    start, term = section(tape, ANSWERS + START), section(tape, ANSWERS + TERM)
+    sum_up(table, tape, ANSWERS)
+    for r in range(len(rows)):
+        nodes = term[start[r] : start[r + 1]]
+        shared.gather(terms, log_mass[group[r]], table, nodes)
+        shift, mass = shared.exponentiate(terms)
+        rows[r] = shift + math.log(mass)
+        if task == GRADIENT:
+            shared.scatter(terms, weight[r] / mass, population[group[r]], counts, nodes)
+        elif task == POSTERIOR:
+            for v in range(len(terms)):
+                posterior[r, v] = terms[v] * (1 / mass)
+    if task == GRADIENT:
+        pass_down(counts, tape, ANSWERS)
+
+
+@kernel
+def with_guessing(
+    slope: NDArray,
+    intercept: NDArray,
+    guess: NDArray,
+    natural: NDArray,
+    features: NDArray,
+    nodes: NDArray,
+    tape: NDArray,
+    weight: NDArray,
+    task: int,
+) -> tuple:
+    """For P = c + (1 − c)·Ψ(aθ − d) and log π = natural[group] @ features[:, node]."""
+    n_items, n_nodes = len(slope) * (task != SKIP), len(nodes)
+    d_slope, d_intercept, d_guess = np.zeros(len(slope)), np.zeros(len(slope)), np.zeros(len(slope))
+    d_natural, log_mass = np.zeros(natural.shape), np.empty((len(natural), n_nodes))
+    log_p, curve = np.empty((2 * n_items, n_nodes)), split(np.empty((n_items, n_nodes)))
+    if task == SKIP:
+        return 0.0, np.empty(0), d_slope, d_intercept, d_guess, d_natural, log_p
+
+    theta, leaves = split(nodes), split(log_p)
+    shared.fill_populations(split(log_mass), natural, split(features), split(np.empty(n_nodes)))
+    for i in range(n_items):
+        log_span = math.log1p(-guess[i])
+        for v in range(len(theta)):
+            curve[i, v], log_wrong = shared.logistic(slope[i] * theta[v] - intercept[i])
+            leaves[2 * i, v] = log_span + log_wrong
+            leaves[2 * i + 1, v] = lanes.log(guess[i] + (1 - guess[i]) * curve[i, v])
+    value, rows, expected, population, posterior = tabulated(log_p, log_mass, tape, weight, task)
+
+    if task == GRADIENT:
+        counts = split(expected)
+        shared.population_gradient(d_natural, split(population), split(log_mass), split(features))
+        for i in range(n_items):
+            span = 1 - guess[i]
+            by_slope = by_logit = by_guess = lanes.spread(0.0)
+            for v in range(len(theta)):
+                # (1 − Ψ) times the derivative with respect to P.
+                right = counts[2 * i + 1, v] * (1.0 - curve[i, v]) / (guess[i] + span * curve[i, v])
+                excess = right - counts[2 * i, v] * (1 / span)
+                by_guess += excess
+                by_logit += excess * curve[i, v]
+                by_slope += excess * curve[i, v] * theta[v]
+            d_slope[i], d_intercept[i] = span * lanes.total(by_slope), -span * lanes.total(by_logit)
+            d_guess[i] = lanes.total(by_guess)
+    return value, rows, d_slope, d_intercept, d_guess, d_natural, posterior

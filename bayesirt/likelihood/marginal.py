@@ -1,0 +1,86 @@
+"""The marginal likelihood of a data set, for arrays of parameters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesirt.data.responses import Responses
+from bayesirt.likelihood.adaptive import adaptive
+from bayesirt.likelihood.general import with_guessing
+from bayesirt.likelihood.integration import POSTERIOR, VALUE
+from bayesirt.likelihood.patterns import Layout, Patterns, encode
+from bayesirt.likelihood.quadrature import Quadrature, rules
+from bayesirt.likelihood.sufficient import without_guessing
+from bayesirt.measurement.calibration import Calibration
+from bayesirt.measurement.grid import Grid
+
+KERNELS = {"cells": without_guessing, "blocks": with_guessing, "answers": adaptive}
+
+
+def layout_for(n_dims: int, guessing: bool) -> Layout:
+    """The layout, and so the kernel, that is fastest for a model."""
+    return "answers" if n_dims > 1 else "blocks" if guessing else "cells"
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """Encoded answers, ready to be evaluated at any draw. Safe to use from several threads.
+
+    Results come by row of `patterns`; index them with `patterns.row` to get them by person.
+    """
+
+    layout: Layout
+    patterns: Patterns
+
+    @classmethod
+    def of(cls, data: Responses, calibration: Calibration, group: Any = None) -> "Marginal":
+        """For data with the calibration's items. `group` is each person's population in it."""
+        layout = layout_for(len(calibration.dimensions), bool(calibration.guess.any()))
+        group = data.group_index if group is None else group
+        return cls(layout, encode(data.answers, group, layout))
+
+    def log_likelihood(self, calibration: Calibration, draw: int, rule: Quadrature) -> NDArray:
+        """Each row's log likelihood, unweighted."""
+        return self._run(calibration, draw, rule.grid, rule.level, VALUE)[1]
+
+    def grid_posterior(self, calibration: Calibration, draw: int, grid: Grid) -> NDArray:
+        """In one dimension: each row's posterior probability of each node, [row, node]."""
+        return self._run(calibration, draw, grid, 0, POSTERIOR)[-1]
+
+    def point_posterior(
+        self, calibration: Calibration, draw: int, grid: Grid, rule: NDArray
+    ) -> tuple[NDArray, NDArray]:
+        """In several: θ[row, point, dimension] and its probability [row, point], under one rule."""
+        points = self._run(calibration, draw, grid, rule[None], POSTERIOR)[-1]
+        points = points.reshape(len(points), len(rule), -1)
+        return points[..., :-1], points[..., -1]
+
+    def _run(self, calibration: Calibration, draw: int, grid: Grid, rule: Any, task: int) -> tuple:
+        slope, guess = calibration.slope[draw], calibration.guess[draw]
+        intercept, trait = calibration.intercept[draw], calibration.trait
+        if self.layout == "answers":
+            cholesky = np.linalg.cholesky(calibration.correlation[draw])
+            points = rules(slope.shape[1], rule) if np.ndim(rule) == 0 else rule
+            arrays = [slope, intercept, guess, cholesky, calibration.quantile_table(draw, grid), points]
+        else:
+            natural = trait.natural(calibration.population[draw, :, 0], grid)
+            curve = [slope[:, 0], intercept, *[guess] * (self.layout == "blocks")]
+            arrays = [*curve, natural, trait.features(grid.nodes), grid.nodes]
+        # Read-only or strided arrays would each make Numba compile the kernel again.
+        arrays = [np.array(array, float, order="C") for array in arrays]
+        weight = np.zeros(self.patterns.n_rows)
+        return KERNELS[self.layout](*arrays, self.patterns.tape, weight, task)
+
+
+def most_information(data: Responses, calibration: Calibration) -> float:
+    """A bound on the information about θ that any person's items give, at the mean draw."""
+    point = calibration.thinned(50).mean()
+    slope = point.slope[0].sum(axis=1)
+    location = point.intercept[0] / slope
+    theta = np.quantile(location, np.linspace(0, 1, 15))
+    tail = np.exp(-np.abs(slope * (theta[:, None] - location)))
+    information = slope**2 * tail / (1 + tail) ** 2
+    longest = int(np.diff(data.answers.indptr).max())
+    return float(np.sort(information)[:, ::-1][:, :longest].sum(axis=1).max())

@@ -1,0 +1,89 @@
+"""Where θ is evaluated: a grid in one dimension, a rule around each person in several."""
+
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from bayesirt.measurement.calibration import Calibration
+from bayesirt.measurement.grid import Grid
+
+# Gauss-Hermite points on the first axis and on each other, by level. Given the first normal score,
+# correlated traits have little freedom left, so the other axes are nearly normal and need fewer.
+_POINTS = {
+    2: [(5, 3), (7, 5), (10, 7), (14, 10), (21, 15), (31, 23), (45, 35), (63, 51)],
+    3: [(5, 3), (6, 4), (8, 5), (10, 7), (14, 9), (19, 13), (27, 17), (35, 23)],
+}
+FINEST_LEVEL = 7
+MOST_NODES = 4096
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    """The nodes of one dimension; for several, the margins' grid and the level of the rule."""
+
+    grid: Grid
+    level: int = 0
+
+    def finer(self) -> "Quadrature":
+        """With clearly more points on the same range."""
+        grid = Grid.with_step(self.grid.lower, self.grid.upper, self.grid.step / 1.5)
+        return replace(self, grid=grid, level=self.level + 1)
+
+
+def person_grid(calibration: Calibration, information: float, per_sd: float = 1.0) -> Grid:
+    """A grid that covers every possible person's posterior, with `per_sd` nodes to its SD.
+
+    `information` is the most that any person's items give. Extreme answers pull a posterior to the
+    last item's location, or as far as the slopes outweigh the population's tail.
+    """
+    sample = calibration.thinned(50)
+    mean, sd = sample.trait.moments(sample.population)
+    lower, upper = sample.trait.reach(sample.population, 5.5)
+    if not sample.trait.support:
+        point = sample.mean()
+        wide = np.linspace(3 * lower - 2 * upper, 3 * upper - 2 * lower, 201)
+        slope = point.slope[0].sum(axis=1)
+        expected = point.probability(np.repeat(wide[:, None], point.slope.shape[2], 1)) @ slope
+        floor = point.guess[0] @ slope
+        pull = (wide - mean.mean()) / sd.max() ** 2
+        lowest = wide[np.argmax(expected - floor + pull > 0)]
+        highest = wide[np.argmax(expected - slope.sum() + pull > 0)]
+        lower, upper = min(lower, lowest - 4 * sd.max()), max(upper, highest + 4 * sd.max())
+    step = min((information + sd.min() ** -2.0) ** -0.5 / per_sd, 1.5 / sample.mean().slope.max())
+    if sample.trait.support:
+        step = min(step, sample.population_grid().step)
+    return Grid.with_step(lower, upper, max(step, (upper - lower) / MOST_NODES))
+
+
+@cache
+def rules(n_dims: int, level: int) -> NDArray:
+    """[rule, point, n_dims + 1] for the adaptive kernel: a product rule, or quasi-random ones."""
+    if n_dims not in _POINTS:
+        return np.stack([quasi_random(n_dims, 64 << level, seed) for seed in range(16)])
+    first, other = _POINTS[n_dims][min(level, FINEST_LEVEL)]
+    axes = [np.polynomial.hermite_e.hermegauss(k) for k in [first, *[other] * (n_dims - 1)]]
+    points = np.stack(np.meshgrid(*(x for x, _ in axes), indexing="ij"), -1).reshape(-1, n_dims)
+    weight = reduce(np.multiply.outer, (w / w.sum() for _, w in axes)).ravel()
+    rule = np.column_stack([points, np.log(weight) + (points**2).sum(axis=1) / 2])
+    return rule[None, weight > 1e-14].copy()
+
+
+def quasi_random(n_dims: int, size: int, seed: int | np.random.Generator) -> NDArray:
+    """A rule of mirrored Sobol' points, made exact for a normal posterior's first two moments.
+
+    The points are wider than the standard normal, because posteriors have heavier tails than
+    their curvature says.
+    """
+    from scipy.stats import qmc  # Slow to import, and one-dimensional models never need it.
+
+    half = ndtri(qmc.Sobol(n_dims, rng=seed).random(size // 2).clip(1e-9, 1 - 1e-9))
+    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
+    points = np.concatenate([half, -half]) * (1 + 0.3 / n_dims)
+    square = (points**2).sum(axis=1)
+    weight = np.exp(-square / 2 * (1 - (1 + 0.3 / n_dims) ** -2))
+    weight /= weight.sum()
+    points = points @ np.linalg.inv(np.linalg.cholesky(points.T * weight @ points)).T
+    return np.column_stack([points, np.log(weight) + (points**2).sum(axis=1) / 2])

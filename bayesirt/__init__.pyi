@@ -1,3 +1,11 @@
+from .checks import empirical_bayes as empirical_bayes
+from .checks.check import check as check
+from .checks.d_scores import d_scores as d_scores
+from .checks.loo import loo as loo
+from .checks.predictive import posterior_predictive as posterior_predictive
+from .checks.predictive import prior_predictive as prior_predictive
+from .checks.sensitivity import sensitivity as sensitivity
+from .checks.study import prior_study as prior_study
 from .data import datasets as datasets
 from .data.reading import read as read
 from .data.reading import read_long as read_long
@@ -6,5 +14,15 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import ModelError as ModelError
+from .fitting import fit as fit
+from .fitting import mml as mml
+from .likelihood.distribution import MarginalResponses as MarginalResponses
+from .measurement import metrics as metrics
 from .measurement import traits as traits
 from .measurement.simulation import simulate as simulate
+from .model.model import Model as Model
+from .model.priors import Prior as Prior
+from .results.estimate import Estimate as Estimate
+from .results.fit import Fit as Fit
+from .results.fit import load as load
+from .results.scoring import score as score

@@ -48,7 +48,11 @@ def adaptive(
     is [row, point·(D + 1)]: each point's θ and its share.
     """
     n_dims, n_points, n_rows = slope.shape[1], rules.shape[1], len(weight) * (task != SKIP)
-    d_slope, d_intercept, d_guess = np.zeros(slope.shape), np.zeros(len(slope)), np.zeros(len(slope))
+    d_slope, d_intercept, d_guess = (
+        np.zeros(slope.shape),
+        np.zeros(len(slope)),
+        np.zeros(len(slope)),
+    )
     d_cholesky, d_quantiles = np.zeros(cholesky.shape), np.zeros(quantiles.shape)
     rows = np.zeros(n_rows)
     posterior = np.zeros((n_rows * (task == POSTERIOR), n_points * (n_dims + 1)))
@@ -132,7 +136,12 @@ def _locate(score: float, n_knots: int) -> tuple[int, float]:
 def _evaluate(batch: tuple, derivatives: bool) -> np.ndarray:
     """log f at the point Z; fills U, THETA, STRETCH and, if asked, SCORE, CURVE and PULL."""
     plain_answers, plain, margin, cholesky, quantiles = batch
-    answers, vector, n_dims, n_knots = pack(plain_answers), pack(plain), len(cholesky), quantiles.shape[1]
+    answers, vector, n_dims, n_knots = (
+        pack(plain_answers),
+        pack(plain),
+        len(cholesky),
+        quantiles.shape[1],
+    )
     value = lanes.spread(0.0)
     for d in range(n_dims):
         score = lanes.spread(0.0)

@@ -11,7 +11,7 @@ from bayesirt.likelihood.adaptive import adaptive
 from bayesirt.likelihood.general import with_guessing
 from bayesirt.likelihood.integration import POSTERIOR, VALUE
 from bayesirt.likelihood.patterns import Layout, Patterns, encode
-from bayesirt.likelihood.quadrature import Quadrature, rules
+from bayesirt.likelihood.quadrature import Quadrature, person_grid, rules
 from bayesirt.likelihood.sufficient import without_guessing
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
@@ -63,7 +63,14 @@ class Marginal:
         if self.layout == "answers":
             cholesky = np.linalg.cholesky(calibration.correlation[draw])
             points = rules(slope.shape[1], rule) if np.ndim(rule) == 0 else rule
-            arrays = [slope, intercept, guess, cholesky, calibration.quantile_table(draw, grid), points]
+            arrays = [
+                slope,
+                intercept,
+                guess,
+                cholesky,
+                calibration.quantile_table(draw, grid),
+                points,
+            ]
         else:
             natural = trait.natural(calibration.population[draw, :, 0], grid)
             curve = [slope[:, 0], intercept, *[guess] * (self.layout == "blocks")]
@@ -76,11 +83,29 @@ class Marginal:
 
 def most_information(data: Responses, calibration: Calibration) -> float:
     """A bound on the information about θ that any person's items give, at the mean draw."""
+    return information_bound(calibration, int(np.diff(data.answers.indptr).max()))
+
+
+def information_bound(calibration: Calibration, n_answers: int) -> float:
+    """The most information about θ that any set of this many items gives."""
     point = calibration.thinned(50).mean()
-    slope = point.slope[0].sum(axis=1)
+    slope = np.abs(point.slope[0]).sum(axis=1)
     location = point.intercept[0] / slope
     theta = np.quantile(location, np.linspace(0, 1, 15))
     tail = np.exp(-np.abs(slope * (theta[:, None] - location)))
     information = slope**2 * tail / (1 + tail) ** 2
-    longest = int(np.diff(data.answers.indptr).max())
-    return float(np.sort(information)[:, ::-1][:, :longest].sum(axis=1).max())
+    return float(np.sort(information)[:, ::-1][:, :n_answers].sum(axis=1).max())
+
+
+def quadrature_for(
+    data: Responses, calibration: Calibration, margin: float = 1.0, level: int = 0
+) -> Quadrature:
+    """A quadrature that should do near these draws; `margin` times finer, and somewhat wider."""
+    if len(calibration.dimensions) > 1:
+        grid = calibration.population_grid(per_sd=10)
+    else:
+        grid = person_grid(calibration, most_information(data, calibration), 0.8)
+    extra = 0 if calibration.trait.support else (margin - 1) * (grid.upper - grid.lower) / 4
+    return Quadrature(
+        Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / margin), level
+    )

@@ -1,6 +1,6 @@
 """Where θ is evaluated: a grid in one dimension, a rule around each person in several."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, reduce
 
 import numpy as np
@@ -26,11 +26,6 @@ class Quadrature:
 
     grid: Grid
     level: int = 0
-
-    def finer(self) -> "Quadrature":
-        """With clearly more points on the same range."""
-        grid = Grid.with_step(self.grid.lower, self.grid.upper, self.grid.step / 1.5)
-        return replace(self, grid=grid, level=self.level + 1)
 
 
 def person_grid(calibration: Calibration, information: float, per_sd: float = 1.0) -> Grid:

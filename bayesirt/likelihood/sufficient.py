@@ -131,7 +131,9 @@ def _integrate(
 
             done = 0
             if size >= WIDTH and task != POSTERIOR:
-                done = _by_horner(statistic[:size], nodes, own_weight, task, own, mean, work, powers)
+                done = _by_horner(
+                    statistic[:size], nodes, own_weight, task, own, mean, work, powers
+                )
             for r in range(done, size):
                 for v in range(len(theta)):
                     terms[v] = log_cell[v] + statistic[r] * theta[v]

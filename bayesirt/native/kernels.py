@@ -50,7 +50,8 @@ def linked(dispatcher: Any, arguments: tuple[types.Type, ...]) -> Any:
     Calling the kernel directly would copy it into every caller and optimise it again, which takes
     seconds for each new model. Call this before loading any cached code that uses the symbol.
     """
-    compiled = dispatcher.get_compile_result(arguments)
+    dispatcher.compile(arguments)
+    compiled = dispatcher.overloads[arguments]
     result, symbol = compiled.signature.return_type, f"bayesirt_{dispatcher.__qualname__}"
     address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
     llvmlite.binding.add_symbol(symbol, address)

@@ -12,7 +12,9 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-def parallel[T, R](work: Callable[[T], R], pieces: Iterable[T], cores: int | None = None) -> list[R]:
+def parallel[T, R](
+    work: Callable[[T], R], pieces: Iterable[T], cores: int | None = None
+) -> list[R]:
     """`[work(piece) for piece in pieces]` on threads. An interrupt drops the waiting pieces."""
     pool = ThreadPoolExecutor(cores or available_cores())
     try:

@@ -1,0 +1,87 @@
+"""Independence Metropolis from the normal approximation: exact, and with no gradients."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from bayesirt.inference.chains import Chains, Settings
+from bayesirt.inference.density import Density
+from bayesirt.inference.progress import Progress
+from bayesirt.inference.whitening import Whitening
+from bayesirt.native.threads import slices
+
+_HEAVY_SHARE, _HEAVY_DEGREES = 0.05, 8
+_PILOT, _WARM_UP = 200, 25
+_LEAST_EFFICIENCY, _LARGEST_K, _LONGEST_STICK = 0.5, 0.7, 50
+
+
+def sample_independently(
+    density: Density,
+    laplace: Whitening,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Chains | None:
+    """The chains, or None if the pilot or the whole run shows that NUTS is the safer choice."""
+    # The mean gradient over mirrored points moves the centre from the mode towards the mean.
+    z = rng.standard_normal((24, density.size))
+    slopes = laplace.gradients(density.gradients_at(laplace.positions(np.vstack([z, -z]))))
+    if not np.isfinite(slopes).all():
+        return None
+    proposal = laplace.at(laplace.positions(slopes.mean(axis=0)))
+    z, log_q = _propose(_PILOT, density.size, rng)
+    efficiency = _efficiency(density.values_at(proposal.positions(z)) - log_q)
+    if not efficiency > _LEAST_EFFICIENCY:
+        return None
+
+    thin = settings.thin * (1 if efficiency > 0.72 else 2)
+    length = _WARM_UP + settings.draws * thin
+    z, log_q = _propose(settings.chains * length, density.size, rng)
+    positions, log_p = proposal.positions(z), np.empty(len(z))
+    records = np.empty((len(z), density.record_size))
+    progress.stage("sampling", len(z))
+    for rows in slices(len(z), 500):
+        log_p[rows], records[rows] = density.records_at(positions[rows], likelihood=True)
+        progress.reach(rows.stop)
+    log_weight = log_p - log_q
+    state = _metropolis(log_weight, np.log(rng.random(len(z))), length)
+    if np.bincount(state).max() > _LONGEST_STICK or not _pareto_k(log_weight) < _LARGEST_K:
+        return None
+    kept = state.reshape(settings.chains, length)[:, _WARM_UP::thin]
+    statistics = {"lp": log_p[kept], "diverging": np.zeros(kept.shape, bool)}
+    return Chains("independence", positions[kept], records[kept], statistics)
+
+
+def _propose(n: int, size: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """Draws from the standard normal with a little t mixed in, and their log density."""
+    heavy = rng.random(n) < _HEAVY_SHARE
+    z = rng.standard_normal((n, size))
+    z[heavy] *= np.sqrt(_HEAVY_DEGREES / rng.chisquare(_HEAVY_DEGREES, (heavy.sum(), 1)))
+    square, half = (z**2).sum(axis=1), _HEAVY_DEGREES / 2
+    constant = gammaln(half + size / 2) - gammaln(half) - size / 2 * np.log(half)
+    student = constant - (half + size / 2) * np.log1p(square / _HEAVY_DEGREES)
+    return z, np.logaddexp(np.log1p(-_HEAVY_SHARE) - square / 2, np.log(_HEAVY_SHARE) + student)
+
+
+def _efficiency(log_weight: NDArray) -> float:
+    if not np.isfinite(log_weight.max()):
+        return 0.0
+    weight = np.exp(log_weight - log_weight.max())
+    return float(weight.mean() ** 2 / (weight**2).mean())
+
+
+def _pareto_k(log_weight: NDArray) -> float:
+    finite = log_weight[np.isfinite(log_weight)]
+    # ArviZ takes log likelihoods, whose negatives are the log weights.
+    return float(array_stats.psislw(-finite)[1]) if len(finite) >= 100 else np.inf
+
+
+def _metropolis(log_weight: NDArray, log_uniform: NDArray, length: int) -> NDArray:
+    """Which proposal the chain is at after each one. A new chain starts every `length`."""
+    state, current, weights = [], 0, log_weight.tolist()
+    for n, (weight, chance) in enumerate(zip(weights, log_uniform.tolist(), strict=True)):
+        if n % length == 0 or chance < weight - weights[current]:
+            current = n
+        state.append(current)
+    return np.array(state)

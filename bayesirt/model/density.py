@@ -1,0 +1,146 @@
+"""A graph's log posterior as a function of one unconstrained vector."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+from pymc.initial_point import make_initial_point_expression
+from pytensor.graph import graph_replace
+
+from bayesirt.errors import ModelError, listing
+from bayesirt.likelihood.patterns import Patterns, encode
+from bayesirt.model.graph import Graph
+from bayesirt.model.variables import INTERPRETED, Origin, constant
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a sampler needs.
+
+    Attributes
+    ----------
+    position, task, log_density
+        The vector, the kernel's task, and the function of the two. The input `_prior_weight`
+        multiplies everything but the likelihood of the answers.
+    record
+        What to keep of a draw: (kind, name) to (tensor, shape). The kinds are "posterior",
+        "log_prior" and "sample_stats".
+    start, error, block
+        For each coordinate: a first guess, a rough standard error, and its item or −1.
+    """
+
+    position: Any
+    task: Any
+    log_density: Any
+    record: dict[tuple[str, str], tuple[Any, tuple[int, ...]]]
+    start: NDArray
+    error: NDArray
+    block: NDArray
+    patterns: Patterns
+
+
+def target_of(graph: Graph) -> Target:
+    """The priors, the user's own terms, and the likelihood of the merged rows."""
+    model, data = graph.parameters, graph.data
+    if not model.free_RVs:
+        raise ModelError(
+            "The model has nothing to estimate: the items and the trait are all held fixed. To "
+            "score persons on known items, use irt.score."
+        )
+    if discrete := [x.name for x in model.discrete_value_vars]:
+        raise ModelError(f"irt.fit cannot sample the discrete {listing(discrete)}. Sum them out.")
+    origins = graph.variables.origins | _origins_of_additions(graph)
+    layout, likelihood, arguments = graph.distribution.likelihood(*graph.arguments)
+    patterns = encode(data.answers, data.group_index, layout)
+    task, rows = pt.lscalar("task"), constant("weight", patterns.merge(graph.weight))
+    log_likelihood = likelihood(*arguments, constant("tape", patterns.tape), rows, task)[0]
+
+    priors = {origins[rv].prior_name: _log_density(rv, rv) for rv in model.free_RVs}
+    priors |= {x.name: x.sum() for x in model.potentials}
+    observed = [rv for rv in model.observed_RVs if rv.name != "responses"]
+    priors |= {rv.name: _log_density(rv, model.rvs_to_values[rv]) for rv in observed}
+    jacobians = [
+        transform.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs).sum()
+        for rv in model.free_RVs
+        if (transform := model.rvs_to_transforms[rv]) is not None
+    ]
+    record = {("posterior", x.name): x for x in [*model.free_RVs, *model.deterministics]}
+    shapes = _shapes(graph, list(record.values()))
+    record |= {("log_prior", name): term for name, term in priors.items()}
+    record["sample_stats", "log_likelihood_total"] = log_likelihood
+
+    position, values, starts, jacobian = _unpack(graph, origins)
+    outputs = model.replace_rvs_by_values(
+        [pt.add(0.0, *priors.values(), *jacobians), *record.values()]
+    )
+    log_prior, *recorded = graph_replace(outputs, values, strict=False)
+    shapes += [()] * (len(recorded) - len(shapes))
+    item = graph.item_of_entry
+    return Target(
+        position,
+        task,
+        recorded[-1] + constant("prior_weight", 1.0) * (log_prior + jacobian),
+        dict(zip(record, zip(recorded, shapes, strict=True), strict=True)),
+        np.concatenate([starts[rv].ravel() for rv in origins]),
+        np.concatenate([origin.error.ravel() for origin in origins.values()]),
+        np.concatenate([item.get(rv, np.full(starts[rv].size, -1)) for rv in origins]),
+        patterns,
+    )
+
+
+def _log_density(rv: Any, value: Any) -> Any:
+    stand_in = value.type()
+    return graph_replace(pm.logp(rv, stand_in, warn_rvs=False).sum(), {stand_in: value})
+
+
+def _unpack(graph: Graph, origins: dict[Any, Origin]) -> tuple[Any, dict, dict, Any]:
+    """The vector; PyMC's value variables in terms of it; its start; the log Jacobian."""
+    position, pieces, offset = pt.vector("position"), {}, 0
+    starts = {rv: origin.start for rv, origin in origins.items()}
+    for rv, start in starts.items():
+        first = constant("first", offset)
+        offset += start.size
+        piece = position[first] if start.ndim == 0 else position[first : constant("last", offset)]
+        if start.ndim > 1:
+            piece = piece.reshape([constant("length", n) for n in start.shape])
+        pieces[rv] = piece
+    jacobian = 0.0
+    if graph.coordinates is not None:
+        rvs, coordinates = graph.coordinates
+        values, jacobian = coordinates.backward(*(pieces[rv] for rv in rvs))
+        pieces |= zip(rvs, values, strict=True)
+        starts |= zip(rvs, coordinates.forward(*(starts[rv] for rv in rvs)), strict=True)
+    value_of = graph.parameters.rvs_to_values
+    values = {value_of[rv]: value_of[rv].type.filter_variable(x) for rv, x in pieces.items()}
+    return position, values, starts, jacobian
+
+
+def _origins_of_additions(graph: Graph) -> dict[Any, Origin]:
+    """The user's own variables start at PyMC's initial point."""
+    model = graph.parameters
+    if not (added := [rv for rv in model.free_RVs if rv not in graph.variables.origins]):
+        return {}
+    points = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+        return_transformed=True,
+    )
+    values = pytensor.function([], points, mode=INTERPRETED)()
+    start = dict(zip(model.free_RVs, values, strict=True))
+    return {rv: Origin(rv.name, start[rv], np.ones_like(start[rv])) for rv in added}
+
+
+def _shapes(graph: Graph, variables: list[Any]) -> list[tuple[int, ...]]:
+    model = graph.parameters
+
+    def shape(x: Any) -> tuple[int, ...]:
+        if x.name in graph.extra_terms:
+            return tuple(x.shape.eval(mode=INTERPRETED))
+        return tuple(len(model.coords[dim]) for dim in model.named_vars_to_dims.get(x.name, ()))
+
+    return [shape(x) for x in variables]

@@ -35,22 +35,27 @@ def person_grid(calibration: Calibration, information: float, per_sd: float = 1.
     last item's location, or as far as the slopes outweigh the population's tail.
     """
     sample = calibration.thinned(50)
-    mean, sd = sample.trait.moments(sample.population)
+    sd = sample.trait.moments(sample.population)[1]
     lower, upper = sample.trait.reach(sample.population, 5.5)
     if not sample.trait.support:
-        point = sample.mean()
-        wide = np.linspace(3 * lower - 2 * upper, 3 * upper - 2 * lower, 201)
-        slope = point.slope[0].sum(axis=1)
-        expected = point.probability(np.repeat(wide[:, None], point.slope.shape[2], 1)) @ slope
-        floor = point.guess[0] @ slope
-        pull = (wide - mean.mean()) / sd.max() ** 2
-        lowest = wide[np.argmax(expected - floor + pull > 0)]
-        highest = wide[np.argmax(expected - slope.sum() + pull > 0)]
-        lower, upper = min(lower, lowest - 4 * sd.max()), max(upper, highest + 4 * sd.max())
+        lowest, highest = _reach_of_extremes(sample.mean())
+        lower, upper = min(lower, lowest), max(upper, highest)
     step = min((information + sd.min() ** -2.0) ** -0.5 / per_sd, 1.5 / sample.mean().slope.max())
     if sample.trait.support:
         step = min(step, sample.population_grid().step)
     return Grid.with_step(lower, upper, max(step, (upper - lower) / MOST_NODES))
+
+
+def _reach_of_extremes(point: Calibration) -> tuple[float, float]:
+    """Where the posteriors of all wrong and all right answers fall to exp(−15) of their peaks."""
+    trait, parameters = point.trait, point.population.reshape(-1, point.population.shape[-1])
+    theta = trait.moments(parameters)[0].mean() + 4 * np.sinh(np.linspace(-3.5, 3.5, 281))
+    prior = np.stack(trait.coefficients(*parameters.T), axis=1) @ trait.features(theta)
+    logit = np.abs(point.slope[0]).sum(axis=1) * theta[:, None] - point.intercept[0]
+    wrong = -np.logaddexp(0, logit).sum(axis=1)
+    posterior = np.concatenate([prior + wrong, prior + wrong + logit.sum(axis=1)])
+    within = np.flatnonzero((posterior > posterior.max(axis=1, keepdims=True) - 15).any(axis=0))
+    return theta[max(within[0] - 1, 0)], theta[min(within[-1] + 1, len(theta) - 1)]
 
 
 @cache

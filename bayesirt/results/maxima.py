@@ -109,8 +109,11 @@ def _maximise(
 @step
 def _best(own: NDArray, size: int, starts: NDArray, weighted: bool) -> float:
     best, highest = starts[0], -math.inf
-    for k in range(len(starts) if len(starts) > 1 else 0):
-        if (height := _objective(own, size, starts[k], weighted)) > highest:
+    if len(starts) == 1:
+        return best
+    for k in range(len(starts)):
+        height = _objective(own, size, starts[k], weighted)
+        if height > highest:
             best, highest = starts[k], height
     return best
 

@@ -87,15 +87,14 @@ class Persons:
         n_persons, n_dims = scores.shape
         n = int(np.clip(4e6 / (n_persons * n_dims**2 + 4 * self.answers.shape[1]), 32, 1000))
         draws = self.calibration.take(np.linspace(0, len(self.calibration) - 1, n).astype(int))
-        # Evenly spaced levels from a random start trace each posterior with few draws.
-        start = np.random.default_rng(0).random(n_persons)
-        levels = (start + np.random.default_rng(1).permutation(n)[:, None] / n) % 1
+        # A Latin hypercube traces each posterior with few draws.
+        rng = np.random.default_rng(0)
+        strata = rng.permuted(np.tile(np.arange(n), (n_persons, 1)), axis=1).T
+        levels = (strata + rng.random(n_persons)) / n
         count = None if (self.data.count == 1).all() else self.data.count
         ranks = rank(self._traits(draws, group, levels, 64).swapaxes(1, 2), count).swapaxes(1, 2)
-        # Rounding keeps equal scores tied, whatever the order in which their terms were summed.
-        point = rank(
-            np.nan_to_num(scores.T, nan=-np.inf, posinf=np.inf, neginf=-1e200).round(10), count
-        ).T
+        # Single precision keeps equal scores tied, in whatever order their terms were summed.
+        point = rank(scores.T.astype(np.float32), count).T
         point = np.where(np.isnan(scores), np.nan, point) if np.isnan(scores).any() else point
         return rank_columns("rank", point, ranks, self.attrs["ci_prob"])
 

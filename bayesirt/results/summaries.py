@@ -50,12 +50,11 @@ def rank(values: NDArray, count: NDArray | None = None) -> NDArray:
         ahead = (
             np.arange(order.shape[1]) if count is None else count[order].cumsum(1) - count[order]
         )
-        tied = np.diff(ordered, axis=1, prepend=np.nan) == 0
+        tied = ordered == np.roll(ordered, 1, axis=1)
         places = 1 + np.maximum.accumulate(np.where(tied, 0, ahead), axis=1)
         np.put_along_axis(result[piece], order, places, axis=1)
 
-    with np.errstate(invalid="ignore"):
-        parallel(fill, slices(len(rows), 2**17 // rows.shape[1]))
+    parallel(fill, slices(len(rows), 2**17 // rows.shape[1]))
     return result.reshape(values.shape)
 
 

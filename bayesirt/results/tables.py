@@ -142,7 +142,7 @@ class Results:
         estimand: str = "population",
         ci_prob: float | None = None,
     ) -> pd.DataFrame:
-        """The `difference` first − second for every two groups, and `p_greater`, that it is above 0.
+        """For every two groups, the `difference` first − second and `p_greater`, P(it is > 0).
 
         Parameters
         ----------

@@ -1,3 +1,4 @@
+from . import plot as plot
 from .checks import empirical_bayes as empirical_bayes
 from .checks.check import check as check
 from .checks.d_scores import d_scores as d_scores
@@ -22,6 +23,7 @@ from .measurement import traits as traits
 from .measurement.simulation import simulate as simulate
 from .model.model import Model as Model
 from .model.priors import Prior as Prior
+from .report.page import report as report
 from .results.estimate import Estimate as Estimate
 from .results.fit import Fit as Fit
 from .results.fit import load as load

@@ -122,4 +122,10 @@ def _write(table: pd.DataFrame, path: Path) -> None:
 def _report(result: Fit, keywords: FitKeywords, path: Path) -> None:
     from bayesirt.report.page import report
 
-    report(result, path, **_view(keywords), **keywords.given(Comparing))
+    try:
+        report(result, path, **_view(keywords), **keywords.given(Comparing))
+    except OSError:
+        raise
+    except Exception as error:  # Whatever went wrong, it must not cost the fit.
+        message = f"There is no report, because making it failed: {error!r}. The fit is kept."
+        warnings.warn(message, stacklevel=2)

@@ -24,6 +24,12 @@ def item_parameters(fit: Fit, metric: Any = None, ci_prob: float | None = None) 
     return both
 
 
+def has_comparison(fit: Fit, estimand: str) -> bool:
+    """Whether there are groups whose results can differ."""
+    pooled = fit.specification.pooling == "complete" and estimand == "population"
+    return len(fit.data.groups) > 1 and not pooled
+
+
 def percent(ci_prob: float) -> str:
     """An interval's probability, as in "89%"."""
     return f"{100 * ci_prob:g}%"

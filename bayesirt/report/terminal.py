@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesirt.report.tables import by_rank, formatted
+from bayesirt.report.tables import by_rank, formatted, has_comparison
 from bayesirt.results.display import of_fit
 
 if TYPE_CHECKING:
@@ -17,9 +17,7 @@ MOST_ROWS = 100
 
 def summary(fit: Fit, items: pd.DataFrame, groups: pd.DataFrame) -> str:
     """The groups or, if there is nothing to compare, the items; then how the fit went."""
-    compared = len(fit.data.groups) > 1 and (
-        fit.specification.pooling != "complete" or groups.attrs["estimand"] == "sample"
-    )
+    compared = has_comparison(fit, groups.attrs["estimand"])
     name, table = ("groups", by_rank(groups)) if compared else ("items", items)
     shown = table.drop(columns=["p_correct", "item_rest_correlation"], errors="ignore")
     parts = [f"{name.capitalize()} on the {table.attrs['metric']} metric", _aligned(shown, name)]

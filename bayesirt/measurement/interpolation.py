@@ -34,6 +34,18 @@ def quantiles(mass: NDArray, grid: Grid, levels: ArrayLike, rows: NDArray | None
     return grid.lower + grid.step * (_positions_of(mass, rows, as_rows(levels)) + 0.5)
 
 
+def lagrange_weights(knots: Grid, theta: NDArray, order: int = 8) -> NDArray:
+    """[knot, point]: what takes values at the knots to the polynomial through the nearest ones."""
+    position, local = position_on(knots, theta)[0], np.arange(order)
+    first = (np.floor(position).astype(int) + 1 - order // 2).clip(0, knots.size - order)
+    weights = np.zeros((knots.size, len(theta)))
+    for j in local:
+        others = np.delete(local, j)[:, None]
+        basis = ((position - first - others) / (j - others)).prod(axis=0)
+        weights[first + j, np.arange(len(theta))] = basis
+    return weights
+
+
 @kernel
 def cumulative(mass: NDArray) -> NDArray:
     """The integral up to each knot, of mass[row, knot]."""

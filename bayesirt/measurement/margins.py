@@ -86,20 +86,25 @@ class Margin:
     def moments(self, values: NDArray) -> tuple[NDArray, NDArray]:
         """The mean and SD of a function of θ, given as values[draw, node]."""
         centre = values[0, self.grid.size // 2]
-        powers = (values - centre)[..., None] ** [1, 2]
-        sums = self._each(lambda mass, draws: mass @ (powers[draws] if len(powers) > 1 else powers))
-        mean, square = sums[..., 0], sums[..., 1]
-        return mean + centre, np.sqrt(np.maximum(square - mean**2, 0))
+        powers = np.stack([values - centre, (values - centre) ** 2], axis=-1)
+
+        def both(mass: NDArray, draws: slice) -> NDArray:
+            sums = mass @ (powers[draws] if len(powers) > 1 else powers)
+            mean, square = sums[..., 0], sums[..., 1]
+            return np.stack([mean + centre, np.sqrt(np.maximum(square - mean**2, 0))], axis=1)
+
+        moments = self._each(both)
+        return moments[:, 0], moments[:, 1]
 
     def share_below(self, theta: NDArray) -> NDArray:
-        """The distribution functions at theta[draw, point]."""
-        theta = np.broadcast_to(theta, (len(self.parameters), theta.shape[-1]))
+        """The share of each group that lies below theta[draw]."""
+        theta = np.broadcast_to(theta, len(self.parameters))[:, None]
         if isinstance(self.calibration.trait, Normal):
-            return ndtr((theta[:, None] - self.parameters[..., :1]) / self.parameters[..., 1:])
+            return ndtr((theta - self.parameters[..., 0]) / self.parameters[..., 1])
 
         def shares(mass: NDArray, draws: slice) -> NDArray:
             rows, points = mass.reshape(-1, self.grid.size), theta[draws].repeat(mass.shape[1], 0)
-            return interpolation.share_below(rows, self.grid, points).reshape(*mass.shape[:2], -1)
+            return interpolation.share_below(rows, self.grid, points).reshape(mass.shape[:2])
 
         return self._each(shares)
 
@@ -134,7 +139,9 @@ class Margin:
             return work(mass.reshape(-1, n_groups, grid.size), draws)
 
         pieces = slices(len(self.parameters), 2**18 // (n_groups * grid.size))
-        return np.concatenate(parallel(piece, pieces))
+        result = np.empty((len(self.parameters), *piece(slice(0, 1)).shape[1:]))
+        parallel(lambda draws: np.copyto(result[draws], piece(draws)), pieces)
+        return result
 
 
 def _alike(parameters: NDArray) -> bool:

@@ -88,7 +88,7 @@ class Linear(Metric):
 
     def moments(self, margin: Margin) -> tuple[NDArray, NDArray]:
         mean, sd = margin.theta_moments()
-        return self.mean + self.sd * mean, self.sd * sd
+        return (mean, sd) if self.name == "theta" else (self.mean + self.sd * mean, self.sd * sd)
 
 
 class TrueScore(Metric):

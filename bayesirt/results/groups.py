@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -113,13 +114,14 @@ def level_table(view: View, cuts: Any) -> pd.DataFrame:
     check_on_metric("cuts", values, view.metric)
     if (np.diff(values) <= 0).any():
         raise ModelError(f"cuts={cuts!r} must increase. Sort them, and give each once.")
-    below = [
-        margin.share_below(view.metric.on(margin).theta_at(values))
-        for margin in view.parameters.margins
-    ]
-    shares = [np.diff(part, axis=-1, prepend=0, append=1) for part in below]
-    summaries = view.by_group(view.joined(shares))
-    summaries[[0, 2, 3]] = summaries[[0, 2, 3]].clip(0, 1)
+    margins = view.parameters.margins
+    thetas = [view.metric.on(margin).theta_at(values) for margin in margins]
+    below = (
+        view.joined([m.share_below(theta[:, k]) for m, theta in zip(margins, thetas, strict=True)])
+        for k in range(len(values))
+    )
+    bounds = pairwise(chain([np.zeros(())], below, [np.ones(())]))
+    summaries = np.stack([view.by_group(high - low) for low, high in bounds], axis=-1).clip(0, 1)
     levels = [f"below {labels[0]}", *labels] if labels else range(len(values) + 1)
     index = view.group_index(pd.Index(levels, name="level"))
     return view.table(named("share", summaries), index, cuts=values.tolist())

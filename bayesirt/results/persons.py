@@ -18,7 +18,7 @@ from bayesirt.measurement.metrics import Metric
 from bayesirt.results.eap import posterior_summaries
 from bayesirt.results.groups import rank_columns
 from bayesirt.results.maxima import likelihood_summaries
-from bayesirt.results.posteriors import Batch, Posteriors
+from bayesirt.results.posteriors import Batch, Posteriors, affordable_draws
 from bayesirt.results.summaries import Columns, named, rank
 from bayesirt.results.view import check_on_metric, choice, numbers, table
 
@@ -84,8 +84,7 @@ class Persons:
 
     def _ranks(self, scores: NDArray, group: NDArray | None) -> Columns:
         """The scores' ranks, with intervals from ranking joint draws of everyone's θ."""
-        n_persons, n_dims = scores.shape
-        n = int(np.clip(4e6 / (n_persons * n_dims**2 + 4 * self.answers.shape[1]), 32, 1000))
+        n_persons, n = len(scores), affordable_draws(self.calibration, self.answers, 32, 1000)
         draws = self.calibration.take(np.linspace(0, len(self.calibration) - 1, n).astype(int))
         # A Latin hypercube traces each posterior with few draws.
         rng = np.random.default_rng(0)

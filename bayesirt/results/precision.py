@@ -19,7 +19,7 @@ def information_table(view: View, at: Any, per_item: bool) -> pd.DataFrame:
         check_on_metric("at", at := numbers("at", at), view.metric)
     calibration = view.parameters.estimated
     cells = len(calibration.items) * (100 if at is None else len(at))
-    draws = view.summary.thinned(calibration, max(int((1e7 if per_item else 2e8) / cells), 100))
+    draws = view.summary.thinned(calibration, max(int((4e6 if per_item else 2e8) / cells), 100))
     margins = view.parameters.margins if len(draws) == len(calibration) else margins_of(draws)
     parts = [_of_margin(view, margin, at, per_item) for margin in margins]
     several = len(parts) > 1

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.margins import margins_of
 from bayesirt.results.draws import Parameters
-from bayesirt.results.posteriors import Batch, Posteriors
+from bayesirt.results.posteriors import Batch, Posteriors, affordable_draws
 from bayesirt.results.summaries import named
 from bayesirt.results.view import View
 
@@ -33,8 +33,8 @@ def sample_moments(view: View) -> tuple[NDArray, NDArray]:
 def reliability_table(view: View) -> pd.DataFrame:
     """Var(EAP) / (Var(EAP) + mean posterior variance), among the persons who gave answers."""
     parameters, data = view.parameters, view.parameters.data
-    cost = data.n_persons * len(parameters.margins) ** 2 + 4 * data.n_items + data.answers.nnz // 30
-    draws = view.summary.thinned(parameters.estimated, int(np.clip(4e6 / cost, 20, 400)))
+    most = affordable_draws(parameters.estimated, parameters.answers, 20, 400)
+    draws = view.summary.thinned(parameters.estimated, most)
     scales = [view.metric.on(margin) for margin in margins_of(draws)]
     weight = data.weight * (np.diff(parameters.answers.indptr) > 0)
     mean, square, explained = _averages(
@@ -66,7 +66,7 @@ def _averages(
     }
 
     def sums(batch: Batch) -> NDArray:
-        merged = batch.marginal.patterns.merge(weight[batch.persons])
+        merged = np.bincount(batch.row, weight[batch.persons])
         home = np.empty(len(merged), np.intp)
         home[batch.row] = group[batch.persons]
         result = np.empty((3, len(draws), n_groups, len(draws.dimensions)))

@@ -124,7 +124,7 @@ def mml(model: Model, *, cores: int | None = None) -> Estimate:
     """
     data, plain = _checked(model).data, _without_hierarchy(model)
     with _working(False) as progress:
-        engine = _Engine.of(plain, cores, progress)
+        engine = _Engine.of(plain, cores, progress, for_sampling=False)
         integral, mode = engine.mode()
         maximum = maximise(integral, mode, engine.calibration)
         points = engine.dataset(maximum.points[None]).assign_attrs(step=STEP)
@@ -146,11 +146,13 @@ class _Engine:
     progress: Progress
 
     @classmethod
-    def of(cls, model: Model, cores: int | None, progress: Progress) -> "_Engine":
+    def of(
+        cls, model: Model, cores: int | None, progress: Progress, for_sampling: bool = True
+    ) -> "_Engine":
         cores = available_cores() if cores is None else cores
         require_count("cores", cores, 1)
         progress.stage("compiling")
-        target = target_of(model.graph)
+        target = target_of(model.graph, for_sampling)
         if model.data.design is not None:
             survey.check_size(target.patterns.n_rows, len(target.start))
         return cls(model, Density.of(target, cores), progress)

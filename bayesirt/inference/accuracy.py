@@ -34,7 +34,8 @@ class Integral:
     @property
     def tolerance(self) -> float:
         """The largest error that a finished run may have."""
-        return 0.4 if self.graph.spec.dimensions else 0.1
+        shared_among = max(1.0, self.compiled.size / 100) ** 0.5
+        return shared_among * (0.4 if self.graph.spec.dimensions else 0.12)
 
     @property
     def is_finest(self) -> bool:
@@ -64,7 +65,7 @@ class Integral:
 
     def cheapest(self, points: NDArray, calibration: Calibration) -> "Integral":
         """The cheapest quadrature that is well within the tolerance at these points."""
-        best, goal = self, self.tolerance * (0.7 if self.graph.spec.dimensions else 0.25)
+        best, goal = self, self.tolerance * (0.7 if self.graph.spec.dimensions else 0.3)
         while True:
             reference = best.better().density.values_at(points)
             if best.is_finest or best.error(points, reference) <= goal:

@@ -120,7 +120,13 @@ def _compile(inputs: list[Any], shared: list[Any], value: Any, record: list[Any]
         )
         at += 1 + x.ndim
     graph = _Deferred(lambda: _rewritten(inputs, shared, value, record))
-    names = {"np": np, "carray": numba.carray, "pointer": pointer, "graph": graph}
+    names = {
+        "__name__": __name__,
+        "np": np,
+        "carray": numba.carray,
+        "pointer": pointer,
+        "graph": graph,
+    }
     # Python builds a tuple of more than 30 in a way that Numba cannot follow.
     tuples = (f" + ({', '.join(some)},)" for some in batched(arguments, 30))
     source = _SOURCE.format(arguments="".join(tuples))

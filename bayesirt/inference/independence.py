@@ -11,9 +11,9 @@ from bayesirt.inference.progress import Progress
 from bayesirt.inference.whitening import Whitening
 from bayesirt.native.threads import slices
 
-_HEAVY_SHARE, _HEAVY_DEGREES = 0.05, 8
+_SHARES, _DEGREES = (0.68, 0.3, 0.02), 5
 _PILOT, _WARM_UP = 200, 25
-_LEAST_EFFICIENCY, _LARGEST_K, _LONGEST_STICK = 0.5, 0.7, 50
+_LEAST_EFFICIENCY, _LARGEST_K, _LONGEST_STICK, _HARMLESS_WEIGHT = 0.5, 0.7, 50, 20
 
 
 def sample_independently(
@@ -30,14 +30,15 @@ def sample_independently(
     if not np.isfinite(slopes).all():
         return None
     proposal = laplace.at(laplace.positions(slopes.mean(axis=0)))
-    z, log_q = _propose(_PILOT, density.size, rng)
+    skewed = np.linalg.qr(laplace.gradients(np.eye(density.size)[density.target.shared]).T)[0]
+    z, log_q = _propose(_PILOT, skewed, rng)
     efficiency = _efficiency(density.values_at(proposal.positions(z)) - log_q)
     if not efficiency > _LEAST_EFFICIENCY:
         return None
 
     thin = settings.thin * (1 if efficiency > 0.72 else 2)
     length = _WARM_UP + settings.draws * thin
-    z, log_q = _propose(settings.chains * length, density.size, rng)
+    z, log_q = _propose(settings.chains * length, skewed, rng)
     positions, log_p = proposal.positions(z), np.empty(len(z))
     records = np.empty((len(z), density.record_size))
     progress.stage("sampling", len(z))
@@ -46,22 +47,36 @@ def sample_independently(
         progress.reach(rows.stop)
     log_weight = log_p - log_q
     state = _metropolis(log_weight, np.log(rng.random(len(z))), length)
-    if np.bincount(state).max() > _LONGEST_STICK or not _pareto_k(log_weight) < _LARGEST_K:
+    if np.bincount(state).max() > _LONGEST_STICK or _has_heavy_tail(log_weight):
         return None
     kept = state.reshape(settings.chains, length)[:, _WARM_UP::thin]
     statistics = {"lp": log_p[kept], "diverging": np.zeros(kept.shape, bool)}
     return Chains("independence", positions[kept], records[kept], statistics)
 
 
-def _propose(n: int, size: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Draws from the standard normal with a little t mixed in, and their log density."""
-    heavy = rng.random(n) < _HEAVY_SHARE
+def _propose(n: int, skewed: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """Draws from the standard normal with a little t mixed in, and their log density.
+
+    With many coordinates a t in all of them guards no single tail, so a second t acts only in the
+    orthonormal directions `skewed` [size, k]. Those of the hyperparameters are never normal,
+    because their information comes from the few items and groups, not from the many persons.
+    """
+    size, rank = skewed.shape
+    kind = rng.choice(3, n, p=_SHARES)
     z = rng.standard_normal((n, size))
-    z[heavy] *= np.sqrt(_HEAVY_DEGREES / rng.chisquare(_HEAVY_DEGREES, (heavy.sum(), 1)))
-    square, half = (z**2).sum(axis=1), _HEAVY_DEGREES / 2
+    excess = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, (n, 1))) - 1
+    z[kind == 1] += (excess * (z @ skewed))[kind == 1] @ skewed.T
+    z[kind == 2] *= 1 + excess[kind == 2]
+    whole, part = (z**2).sum(axis=1), ((z @ skewed) ** 2).sum(axis=1)
+    parts = -whole / 2, _student(part, rank) - (whole - part) / 2, _student(whole, size)
+    return z, np.logaddexp.reduce(np.log(_SHARES)[:, None] + parts)
+
+
+def _student(square: NDArray, size: int) -> NDArray:
+    """The log density of the t, without the constant that it shares with the normal."""
+    half = _DEGREES / 2
     constant = gammaln(half + size / 2) - gammaln(half) - size / 2 * np.log(half)
-    student = constant - (half + size / 2) * np.log1p(square / _HEAVY_DEGREES)
-    return z, np.logaddexp(np.log1p(-_HEAVY_SHARE) - square / 2, np.log(_HEAVY_SHARE) + student)
+    return constant - (half + size / 2) * np.log1p(square / _DEGREES)
 
 
 def _efficiency(log_weight: NDArray) -> float:
@@ -71,10 +86,13 @@ def _efficiency(log_weight: NDArray) -> float:
     return float(weight.mean() ** 2 / (weight**2).mean())
 
 
-def _pareto_k(log_weight: NDArray) -> float:
+def _has_heavy_tail(log_weight: NDArray) -> bool:
+    """Whether Pareto k is large. It is blind to scale, so it counts only if some weight is large."""
     finite = log_weight[np.isfinite(log_weight)]
+    if np.exp(finite - finite.max()).mean() > 1 / _HARMLESS_WEIGHT:
+        return False
     # ArviZ takes log likelihoods, whose negatives are the log weights.
-    return float(array_stats.psislw(-finite)[1]) if len(finite) >= 100 else np.inf
+    return len(finite) < 100 or not array_stats.psislw(-finite)[1] < _LARGEST_K
 
 
 def _metropolis(log_weight: NDArray, log_uniform: NDArray, length: int) -> NDArray:

@@ -101,6 +101,8 @@ def _funcify(op: KernelOp, node: Apply, **_: Any) -> tuple[Any, str]:
         f"    out = call(({', '.join(arguments)},))\n"
         f"    return {', '.join(results)}"
     )
-    function = compile_numba_function_src(source, op.name, {"np": np, "call": op.link(node)})
+    function = compile_numba_function_src(
+        source, op.name, {"__name__": __name__, "np": np, "call": op.link(node)}
+    )
     # The kernel's qualified name holds a digest of its source.
     return numba_njit(function), op.kernel.__qualname__

@@ -18,7 +18,8 @@ class Logit:
     """(log a, b) as (log a, aᵏ(b − pivot)). k falls from 1 to 0 as the prior takes over."""
 
     def __init__(self, pivot: NDArray, information: NDArray) -> None:
-        self.pivot, self.power = pivot, information / (information + 1)
+        self.pivot, self.information = pivot, information
+        self.power = information / (information + 1)
 
     def forward(self, log_a: NDArray, b: NDArray) -> list[NDArray]:
         """From PyMC's unconstrained values to the sampler's."""
@@ -35,7 +36,7 @@ class Height:
     """(log a, b, logit c) as (log dP/dθ, logit P, logit c/P), all at the pivot."""
 
     def __init__(self, pivot: NDArray, information: NDArray) -> None:
-        self.pivot = pivot
+        self.pivot, self.information = pivot, information
 
     def forward(self, log_a: NDArray, b: NDArray, logit_c: NDArray) -> list[NDArray]:
         """From PyMC's unconstrained values to the sampler's."""
@@ -50,3 +51,32 @@ class Height:
         b = constant("pivot", self.pivot) - log_odds * pt.exp(-log_a)
         logit_c = -pt.log(pt.exp(-height) + pt.exp(-share) + pt.exp(-height - share))
         return [log_a, b, logit_c], -log_a.sum()
+
+
+class FreeScale:
+    """Two more coordinates, which shift and stretch all items at once.
+
+    With many items and few persons the scale's origin and unit are the posterior's weakest
+    directions, and they are curved, which no linear map undoes. Here the items are
+    a = a′/s and b = m + s·b′, and a tight auxiliary density pins the averages of log a′ and of the
+    logits a′(b′ − pivot). For any a and b it integrates to 1 over m and log s, so their posterior
+    is unchanged.
+    """
+
+    def __init__(self, pivot: NDArray, information: NDArray, log_a: NDArray, b: NDArray) -> None:
+        self.pivot, self.share = pivot, information / information.sum()
+        self.error = (1 + information.sum()) ** -0.5
+        self.pinned = log_a @ self.share, np.exp(log_a) * (b - pivot) @ self.share
+
+    def backward(self, log_a: Any, b: Any, shift: Any, log_stretch: Any) -> tuple[list[Any], Any]:
+        """log a and b, and the log of the Jacobian times the auxiliary density."""
+        share, a = constant("share", self.share), pt.exp(log_a)
+        averages = (share * log_a).sum(), (share * a * (b - constant("pivot", self.pivot))).sum()
+        gaps = [
+            x - constant("pinned", value) for x, value in zip(averages, self.pinned, strict=True)
+        ]
+        pin = -(gaps[0] ** 2 + gaps[1] ** 2) / constant("pin_width", 2 * self.error**2)
+        jacobian = constant("stretched", len(self.share) - 1.0) * log_stretch + pt.log(
+            (share * a).sum()
+        )
+        return [log_a - log_stretch, shift + pt.exp(log_stretch) * b], pin + jacobian

@@ -13,8 +13,12 @@ from pytensor.graph import graph_replace
 
 from bayesirt.errors import ModelError, listing
 from bayesirt.likelihood.patterns import Patterns, encode
+from bayesirt.model.coordinates import FreeScale
 from bayesirt.model.graph import Graph
 from bayesirt.model.variables import INTERPRETED, Origin, constant
+
+_MANY_ITEMS = 50
+_SHIFT, _STRETCH = pt.scalar("shift"), pt.scalar("log_stretch")
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Target:
         "log_prior" and "sample_stats".
     start, error, block
         For each coordinate: a first guess, a rough standard error, and its item or −1.
+    shared
+        The coordinates that many items or groups have in common: the hyperparameters.
     """
 
     position: Any
@@ -40,10 +46,11 @@ class Target:
     start: NDArray
     error: NDArray
     block: NDArray
+    shared: NDArray
     patterns: Patterns
 
 
-def target_of(graph: Graph) -> Target:
+def target_of(graph: Graph, for_sampling: bool = True) -> Target:
     """The priors, the user's own terms, and the likelihood of the merged rows."""
     model, data = graph.parameters, graph.data
     if not model.free_RVs:
@@ -54,6 +61,7 @@ def target_of(graph: Graph) -> Target:
     if discrete := [x.name for x in model.discrete_value_vars]:
         raise ModelError(f"irt.fit cannot sample the discrete {listing(discrete)}. Sum them out.")
     origins = graph.variables.origins | _origins_of_additions(graph)
+    origins |= _free_scale(graph) if for_sampling else {}
     layout, likelihood, arguments = graph.distribution.likelihood(*graph.arguments)
     patterns = encode(data.answers, data.group_index, layout)
     task, rows = pt.lscalar("task"), constant("weight", patterns.merge(graph.weight))
@@ -88,8 +96,13 @@ def target_of(graph: Graph) -> Target:
         np.concatenate([starts[rv].ravel() for rv in origins]),
         np.concatenate([origin.error.ravel() for origin in origins.values()]),
         np.concatenate([item.get(rv, np.full(starts[rv].size, -1)) for rv in origins]),
+        np.concatenate([np.full(starts[rv].size, _is_shared(rv)) for rv in origins]),
         patterns,
     )
+
+
+def _is_shared(rv: Any) -> bool:
+    return rv.ndim == 0 or rv.name.endswith("_spread")
 
 
 def _log_density(rv: Any, value: Any) -> Any:
@@ -112,11 +125,24 @@ def _unpack(graph: Graph, origins: dict[Any, Origin]) -> tuple[Any, dict, dict, 
     if graph.coordinates is not None:
         rvs, coordinates = graph.coordinates
         values, jacobian = coordinates.backward(*(pieces[rv] for rv in rvs))
+        if _SHIFT in pieces:
+            first_guess = (starts[rv] for rv in rvs[:2])
+            scale = FreeScale(coordinates.pivot, coordinates.information, *first_guess)
+            values[:2], auxiliary = scale.backward(*values[:2], pieces[_SHIFT], pieces[_STRETCH])
+            jacobian += auxiliary
         pieces |= zip(rvs, values, strict=True)
         starts |= zip(rvs, coordinates.forward(*(starts[rv] for rv in rvs)), strict=True)
     value_of = graph.parameters.rvs_to_values
-    values = {value_of[rv]: value_of[rv].type.filter_variable(x) for rv, x in pieces.items()}
+    values = {x: x.type.filter_variable(pieces[rv]) for rv, x in value_of.items() if rv in pieces}
     return position, values, starts, jacobian
+
+
+def _free_scale(graph: Graph) -> dict[Any, Origin]:
+    """The coordinates of `FreeScale`, if there are items enough to need them."""
+    if graph.coordinates is None or len(graph.coordinates[1].pivot) < _MANY_ITEMS:
+        return {}
+    error = np.array((1 + graph.weight.sum()) ** -0.5)
+    return {x: Origin(x.name, np.zeros(()), error) for x in (_SHIFT, _STRETCH)}
 
 
 def _origins_of_additions(graph: Graph) -> dict[Any, Origin]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _FILES = ("data", "key", "anchors", "dimensions", "replicates")
 _MERGED = ("codes", "priors")
+_TABLES = (*_MERGED, "key", "dimensions", "trait", "metric")
 _LARGEST_FILE = 10_000_000
 
 
@@ -99,6 +100,11 @@ def _read(path: Path) -> dict[str, Any]:
         # In TOML, every line below a [heading] belongs to that heading's table.
         if name in _MERGED and isinstance(value, Mapping):
             _refuse_strays(path, name, value)
+        elif isinstance(value, Mapping) and name not in _TABLES:
+            raise ModelError(
+                f"{path} has the heading [{written}], but only {listing(_TABLES)} are tables. "
+                "Remove it, and put its keywords above the first heading."
+            )
         values[name] = _relative(name, value, path.parent)
     FitKeywords.checked(values, f"In {path}, ")
     return values

@@ -47,6 +47,11 @@ class Standardised(Transform):
         return -0.5 * pt.log(self._precision(inputs))
 
 
+def _trigamma(x: Any) -> Any:
+    """To eight digits. PyTensor cannot compile its own for Numba."""
+    return (pt.digamma(x * (1 + 1e-4)) - pt.digamma(x * (1 - 1e-4))) / (2e-4 * x)
+
+
 @dataclass
 class Population:
     """Builds the trait's variables, which are [group] or [group, dimension]."""
@@ -65,7 +70,7 @@ class Population:
             alpha, beta = ((1 + pt.exp(x)) / scale**2 for x in (location, -location))
             named = {"trait_alpha": alpha, "trait_beta": beta}
             named["trait_mean"] = pt.digamma(alpha) - pt.digamma(beta)
-            named["trait_sd"] = pt.sqrt(pt.tri_gamma(alpha) + pt.tri_gamma(beta))
+            named["trait_sd"] = pt.sqrt(_trigamma(alpha) + _trigamma(beta))
         elif isinstance(trait, LogLinear):
             kurtosis = 1 + shape[0] ** 2 + 2 * pt.exp(shape[1])
             named |= {"trait_skewness": shape[0], "trait_kurtosis": kurtosis}

@@ -15,7 +15,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from bayesirt.errors import DataError, ModelError
+from bayesirt.errors import ConvergenceWarning, DataError, DataWarning, ModelError
 from bayesirt.model import files, notation
 from bayesirt.model.keywords import FitKeywords, ScoreKeywords
 from bayesirt.output import Destination
@@ -177,7 +177,8 @@ def _plain_messages() -> Iterator[None]:
         sys.stdout.reconfigure(errors="replace")  # Not every console has θ.
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("default", UserWarning)
+            for category in (DataWarning, ConvergenceWarning):
+                warnings.simplefilter("default", category)
             warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
             yield
     except (DataError, ModelError) as error:

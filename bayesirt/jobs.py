@@ -1,4 +1,4 @@
-"""What the commands do, from checked keywords to files. Nothing here imports PyMC before it must."""
+"""What the commands do, from checked keywords to files. PyMC is imported only to fit."""
 
 from __future__ import annotations
 

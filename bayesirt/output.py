@@ -1,4 +1,4 @@
-"""Where a command's files go: checked before the work starts, and moved in only when all are whole."""
+"""Where a command's files go: checked before the work, and moved in only when all are whole."""
 
 import errno
 import signal

@@ -177,6 +177,9 @@ def _prior(value: Any, parameter: str) -> Any:
     option = f"The prior of {parameter}"
     if isinstance(value, str):
         return from_call(value, make, option, "Normal(mu=0, sigma=2), or as a number")
+    if isinstance(value, dict) and "distribution" in value:
+        inner = {k: _prior(x, f"{parameter}_{k}") for k, x in value.items() if k != "distribution"}
+        return {"distribution": str(value["distribution"]), **inner}
     return value
 
 

@@ -13,7 +13,7 @@ _MALFORMED = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 
 
 def from_call(text: str, make: Maker, option: str, example: str) -> Any:
-    """What ``Name(1, key=Other(2))`` stands for, if ``make(name, arguments, keywords)`` builds it."""
+    """What ``Name(1, key=Other(2))`` stands for, built by ``make(name, args, keywords)``."""
 
     def build(node: ast.expr) -> Any:
         if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):

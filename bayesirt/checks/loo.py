@@ -1,7 +1,7 @@
 """Leave-one-person-out cross-validation, with the trait integrated out."""
 
 import warnings
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,10 @@ from bayesirt.checks import psis
 from bayesirt.checks.options import require_draws, require_fit
 from bayesirt.checks.sample import copies
 from bayesirt.errors import DataError
-from bayesirt.likelihood.marginal import Marginal
+from bayesirt.likelihood.marginal import Marginal, quadrature_for
+from bayesirt.likelihood.quadrature import Quadrature
 from bayesirt.measurement.calibration import Calibration
+from bayesirt.measurement.grid import Grid
 from bayesirt.native.threads import parallel, slices
 from bayesirt.results.fit import Fit
 
@@ -77,10 +79,10 @@ def loo(
     return _result(found[:, row], data.count[persons], data.persons[persons], n_draws)
 
 
-def _thinned(calibration: Calibration, n_draws: int, random_seed: object) -> Calibration:
+def _thinned(calibration: Calibration, n_draws: int, random_seed: Any) -> Calibration:
     if random_seed is None:
         return calibration.thinned(n_draws)
-    rng = np.random.default_rng(random_seed)  # type: ignore[call-overload]
+    rng = np.random.default_rng(random_seed)
     return calibration.take(rng.choice(len(calibration), n_draws, replace=False))
 
 
@@ -95,28 +97,37 @@ def _relative_efficiency(fit: Fit) -> float:
     return float(np.nanmean(np.concatenate(sizes))) / len(fit.raw_calibration)
 
 
+def _quadrature(fit: Fit) -> Quadrature:
+    """The fit's needs only to give the right posterior; here each person's own value counts."""
+    if len(fit.calibration.dimensions) > 1:
+        return fit.quadrature.finer()
+    grids = fit.quadrature.grid, quadrature_for(fit.data, fit.raw_calibration, margin=1.5).grid
+    lower, upper = min(grid.lower for grid in grids), max(grid.upper for grid in grids)
+    return Quadrature(Grid.with_step(lower, upper, min(grid.step for grid in grids)))
+
+
 def _leave_out(fit: Fit, persons: NDArray, calibration: Calibration, r_eff: float) -> NDArray:
     """[3, person], for persons whose answers or groups all differ."""
-    found = []
+    found, rule = [], _quadrature(fit)
     for part in slices(len(persons), MOST_VALUES // len(calibration)):
         chosen = persons[part]
         marginal = Marginal.of(fit.data.take(chosen), calibration, fit.data.group_index[chosen])
-        values = np.empty((len(calibration), len(chosen)))
-
-        def fill(draw: int, marginal: Marginal = marginal, values: NDArray = values) -> None:
-            values[draw] = marginal.log_likelihood(calibration, draw, fit.quadrature)[
-                : values.shape[1]
-            ]
-
-        _in_batches(fill, len(calibration))
+        values = _log_likelihoods(marginal, calibration, rule)
         blocks = np.array_split(values.T, 1 + values.size // 200_000)
         smoothed = parallel(lambda block: psis.leave_out(block.copy(), r_eff), blocks)
         found.append(np.hstack(smoothed)[:, marginal.patterns.row])
     return np.hstack(found)
 
 
-def _in_batches(work: Callable[[int], None], n: int) -> None:
-    parallel(lambda batch: [work(k) for k in range(n)[batch]], slices(n, 50))
+def _log_likelihoods(marginal: Marginal, calibration: Calibration, rule: Quadrature) -> NDArray:
+    values = np.empty((len(calibration), marginal.patterns.n_rows))
+
+    def fill(batch: slice) -> None:
+        for draw in range(batch.start, batch.stop):
+            values[draw] = marginal.log_likelihood(calibration, draw, rule)
+
+    parallel(fill, slices(len(calibration), 50))
+    return values
 
 
 def _result(found: NDArray, count: NDArray, persons: pd.Index, n_draws: int) -> ELPDDataLOO:

@@ -15,7 +15,7 @@ from bayesirt.native.lanes import WIDTH, padded
 from bayesirt.native.threads import parallel
 
 FEWEST, MOST = 64, 400
-_ANSWERS_REPLICATED = 160_000_000
+_ANSWERS_REPLICATED = 110_000_000
 # Person fit is counted in steps of 1/FIT_STEPS from −FIT_LIMIT to FIT_LIMIT.
 FIT_STEPS, FIT_LIMIT = 50, 10
 FIT_LEVELS = 2 * FIT_STEPS * FIT_LIMIT + 1

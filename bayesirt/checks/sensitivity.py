@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from bayesirt.checks import display, psis
 from bayesirt.checks.options import require_fit
+from bayesirt.checks.reference import ratio
 from bayesirt.errors import ModelError, listing
 from bayesirt.native.threads import parallel, slices
 from bayesirt.results.fit import Fit
@@ -20,6 +22,8 @@ from bayesirt.results.view import numbers
 THRESHOLD = 0.05
 # A sensitivity counts only if it is this many times what Monte Carlo error alone would give.
 _CLEAR = 2.0
+_RATE = (np.log(2) / 8) ** 0.5
+MOSTLY = 0.5
 SET_BY_PRIOR, CONFLICT = "set by the prior", "prior and data both matter"
 _ADVICE = {
     SET_BY_PRIOR: "The data say little here: justify that prior, or report these as assumed.",
@@ -57,7 +61,9 @@ class Sensitivity(pd.DataFrame):
         """The verdict's first sentence."""
         flags = int(self["flag"].sum())
         found = f"{flags:,} of {len(self):,} quantities depend" if flags else "no quantity depends"
-        return f"Power-scaling: {found} noticeably on the priors."
+        text, least = f"Power-scaling: {found} noticeably on the priors.", self.attrs["detectable"]
+        noise = f" Monte Carlo error hides sensitivities below {least:.2f}; more draws lower that."
+        return text + noise * (least > 2 * self.attrs["threshold"])
 
     @property
     def verdict(self) -> str:
@@ -87,7 +93,7 @@ def sensitivity(
 
     Raising a prior to a power above 1 tightens it. The sensitivity is the rate at which that
     changes a quantity's distribution (Kallioinen et al., 2024), as in ``az.psense``. A quantity
-    that reacts to the priors but not to the likelihood is set by the prior. Under a survey design
+    that owes most of its precision to the priors is "set by the prior". Under a survey design
     the draws are the unadjusted ones.
 
     Parameters
@@ -107,7 +113,8 @@ def sensitivity(
     Sensitivity
         A DataFrame by parameter, such as ``a[Item1]`` or ``rank[Spain]``, without the fixed ones:
         its `quantity` and `label`; `mean` and `sd`; the sensitivity to all priors (`prior`), to the
-        `likelihood` and to each prior (`prior_a`, ...); a `diagnosis`; and a `flag`.
+        `likelihood` and to each prior (`prior_a`, ...); `share_from_prior`, the priors' share
+        of its precision; a `diagnosis`; and a `flag`.
 
     Examples
     --------
@@ -125,14 +132,18 @@ def sensitivity(
     table, draws = _varying(dataset)
     names, densities = _log_densities(fit)
     parts = parallel(lambda part: _rates(draws[part], densities), slices(len(draws), 8))
-    rates, noise = np.concatenate([np.empty((0, 2, len(names))), *parts]).transpose(1, 2, 0)
-    efficiency = np.clip(np.nanmedian(fit.diagnostics()["ess_bulk"]) / draws.shape[1], 0.01, 1)
-    least = np.maximum(numbers("threshold", threshold)[0], _CLEAR * noise / np.sqrt(efficiency))
+    rates, shares = np.concatenate([np.empty((0, 2, len(names))), *parts]).transpose(1, 2, 0)
+    # What a covariance with a log density is in error, per SD of the other variable.
+    error = densities.std(axis=1) / np.sqrt(_effective_draws(fit, draws.shape[1]))
+    least = np.maximum(numbers("threshold", threshold)[0], _CLEAR * _RATE * error)
     table = table.assign(mean=draws.mean(axis=1), sd=draws.std(axis=1))
-    table = table.assign(**dict(zip(names, rates, strict=True)), **_diagnose(rates, least))
+    table = table.assign(**dict(zip(names, rates, strict=True)))
+    table["share_from_prior"] = _steadied(shares[0], table["quantity"], 2 * error[0] ** 2)
+    table = table.assign(**_diagnose(rates, least, table["share_from_prior"].to_numpy()))
     result = Sensitivity(table)
     result.scaled = _scaled(table.index, draws, pd.Index(names), densities, powers)
     result.attrs = {"metric": dataset.attrs.get("metric"), "threshold": threshold}
+    result.attrs["detectable"] = float(least[0])
     return result
 
 
@@ -159,29 +170,40 @@ def _log_densities(fit: Fit) -> tuple[list[str], NDArray]:
     return ["prior", "likelihood", *priors], values - values.mean(axis=1, keepdims=True)
 
 
-def _rates(draws: NDArray, densities: NDArray) -> NDArray:
-    """[parameter, 2, component]: the sensitivity, and its size for unrelated independent draws.
+def _effective_draws(fit: Fit, n_draws: int) -> float:
+    sizes = fit.diagnostics()["ess_bulk"].dropna()
+    return min(float(sizes.median()), n_draws) if len(sizes) else n_draws
 
-    A power 1 + ε moves the distribution function F by ε·C, where C is the running mean of the log
-    density. So the cumulative Jensen-Shannon distance grows with log₂ of the power at the rate
-    √(ln 2 / 8 · ∫C²/F / ∫F). The larger rate of the two directions counts.
+
+def _rates(draws: NDArray, densities: NDArray) -> NDArray:
+    """[parameter, 2, component]: the sensitivity, and the component's share of the precision.
+
+    A power 1 + ε moves the distribution function F by ε·C, where C is the running total of the log
+    density over the number of draws. So the cumulative Jensen-Shannon distance grows with log₂ of
+    the power at the rate √(ln 2 / 8 · ∫C²/F / ∫F); the larger of the two directions counts. The
+    share is the rate at which the variance of the draws' normal scores falls.
     """
     order, n = np.argsort(draws, axis=1), draws.shape[1]
     width, below = np.diff(np.take_along_axis(draws, order, axis=1)), np.arange(1, n) / n
-    squares = (densities[:, order[:, :-1]].cumsum(axis=2) / n) ** 2
-    chance = densities.var(axis=1)[:, None] / n
-    sides = []
-    for share in below, 1 - below:
-        moved = np.einsum("cpd,pd->cp", squares, width / share)
-        sides.append(np.array([moved, chance * (width @ (1 - share))]) / (width @ share))
-    return np.sqrt(np.log(2) / 8 * np.maximum(*sides)).transpose(2, 0, 1)
+    ordered = densities[:, order]
+    squares = (ordered[..., :-1].cumsum(axis=2) / n) ** 2
+    sides = [np.einsum("cpd,pd->cp", squares, width / f) / (width @ f) for f in (below, 1 - below)]
+    share = -ordered @ ndtri(np.arange(0.5, n) / n) ** 2 / n
+    return np.array([_RATE * np.sqrt(np.maximum(*sides)), share]).transpose(2, 0, 1)
 
 
-def _diagnose(rates: NDArray, least: NDArray) -> dict[str, NDArray]:
-    clear = rates >= least
-    flag = clear[0] | (clear[2:].any(axis=0) & (rates[0] >= least.min(axis=0)))
-    weak = (rates[1] < rates[0]) & (~clear[1] | (2 * rates[1] < rates[0]))
-    return {"diagnosis": np.select([flag & weak, flag], [SET_BY_PRIOR, CONFLICT], ""), "flag": flag}
+def _steadied(shares: NDArray, quantity: pd.Series, noise: float) -> NDArray:
+    """Pull each share towards its quantity's mean, as far as Monte Carlo error explains the gaps."""
+    kinds = pd.Series(shares, quantity.index).groupby(quantity.to_numpy())
+    mean, variance = kinds.transform("mean").to_numpy(), kinds.transform("var").to_numpy()
+    return np.clip(mean + ratio(variance - noise, variance).clip(0) * (shares - mean), 0, 1)
+
+
+def _diagnose(rates: NDArray, least: NDArray, share: NDArray) -> dict[str, NDArray]:
+    clear = rates >= least[:, None]
+    moved = clear[0] | (clear[2:].any(axis=0) & (rates[0] >= least.min()))
+    diagnosis = np.select([share > MOSTLY, moved], [SET_BY_PRIOR, CONFLICT], "")
+    return {"diagnosis": diagnosis, "flag": diagnosis != ""}
 
 
 def _scaled(

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import bayesirt as irt
 from bayesirt.checks import observed
@@ -49,10 +50,11 @@ def test_random_responders_are_the_flagged_persons(planted):
 
 def test_the_tables_hold_the_observed_shares(lsat):
     check, frame = irt.check(lsat), lsat.data.to_frame()
-    totals = frame.sum(axis=1)
+    totals = frame.sum(axis=1).astype(int)
     np.testing.assert_allclose(check.scores["observed"], np.bincount(totals) / 1000)
-    # Bock and Lieberman's fitted 2PL expects about 308 perfect scores in 1,000.
-    assert check.scores.loc[5, "expected"] == pytest.approx(0.308, abs=0.01)
+    items, theta = lsat.items(), np.random.default_rng(1).standard_normal((100_000, 1))
+    perfect = expit(items["a"].to_numpy() * (theta - items["b"].to_numpy())).prod(axis=1).mean()
+    assert check.scores.loc[5, "expected"] == pytest.approx(perfect, abs=0.01)
     top = check.rest_scores.loc["Item3"].iloc[-1]
     assert top["rest_score"] == pytest.approx(4)
     assert top["observed"] == pytest.approx(frame["Item3"][totals - frame["Item3"] == 4].mean())

@@ -40,7 +40,7 @@ def test_the_statistic_sees_the_observed_gaps_and_labels(planted):
 
 def test_labels_are_matched_whatever_their_order(lsat):
     def counts(frame):
-        totals = frame.sum(axis=1)
+        totals = frame.sum(axis=1).astype(int)
         return {"by_size": totals.value_counts(), "plain": np.bincount(totals)}
 
     drawn = irt.posterior_predictive(lsat, counts, 30, random_seed=1)["posterior_predictive"]
@@ -49,7 +49,7 @@ def test_labels_are_matched_whatever_their_order(lsat):
 
 def test_counts_are_repeated_rows(lsat, counted):
     rows, patterns = (irt.posterior_predictive(f, np.mean, 9, 1) for f in (lsat, counted))
-    xr.testing.assert_allclose(rows, patterns)
+    xr.testing.assert_allclose(*(t["posterior_predictive"].to_dataset() for t in (rows, patterns)))
 
 
 def test_arviz_plots_take_the_trees(lsat):

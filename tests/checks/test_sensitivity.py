@@ -7,6 +7,7 @@ import xarray as xr
 import bayesirt as irt
 
 
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # Raised inside az.psense.
 def test_it_equals_arviz(lsat):
     total = lsat.idata["sample_stats"].to_dataset()[["log_likelihood_total"]]
     groups = {"posterior": lsat.draws()[["a", "b"]], "log_likelihood": total}

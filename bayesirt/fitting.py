@@ -4,7 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -67,7 +67,7 @@ def fit(
         "auto" uses an independence Metropolis sampler where the posterior is close to normal.
         Both are exact.
     tune, target_accept : optional
-        For NUTS: at first 150 and 0.8.
+        For NUTS: at first 150 and 0.8 (0.88 with guessing).
     cores : int, optional
         By default, all that the process may use.
     progressbar : bool
@@ -137,7 +137,7 @@ def mml(model: Model, *, cores: int | None = None) -> Estimate:
     return Estimate(model.specification, data, points, maximum.loglik, run)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Engine:
     """A model with its compiled density."""
 
@@ -190,6 +190,10 @@ class _Engine:
     def approximate(self, rng: np.random.Generator) -> tuple[Integral, Whitening]:
         """The normal approximation, and the cheapest quadrature that will do under it."""
         integral, mode = self.mode()
+        mode, constants = self.density.target.recentred(mode, self.calibration(mode[None]))
+        self.density = self.density.using(**constants)
+        integral = replace(integral, compiled=self.density)
+        mode = find_mode(integral.density, Whitening.diagonal(mode, self.density.target.error))
         whitening = laplace(integral.density, mode, rng)
         self.progress.stage("choosing the grid")
         points = whitening.positions(rng.standard_normal((12, len(mode))))

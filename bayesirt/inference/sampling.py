@@ -15,6 +15,7 @@ from bayesirt.inference.whitening import DENSE_LIMIT, Whitening, refitted
 
 _ATTEMPTS = 5
 _LONGEST = 8
+_ACCEPT_WITH_GUESSING = 0.88
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def sample(
 ) -> Run:
     """Sample, check, and mend what a finer grid, more tuning or longer chains can mend."""
     asked = settings
+    if settings.target_accept is None and integral.graph.structure.guess is not None:
+        settings = replace(settings, target_accept=_ACCEPT_WITH_GUESSING)
     for attempt in range(1, _ATTEMPTS + 1):
         density, chains = integral.density, None
         if settings.sampler == "auto" and density.size <= DENSE_LIMIT:

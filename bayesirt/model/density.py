@@ -13,12 +13,12 @@ from pytensor.graph import graph_replace
 
 from bayesirt.errors import ModelError, listing
 from bayesirt.likelihood.patterns import Patterns, encode
-from bayesirt.model.coordinates import FreeScale
+from bayesirt.measurement.calibration import Calibration
+from bayesirt.model.coordinates import Coordinates
 from bayesirt.model.graph import Graph
 from bayesirt.model.variables import INTERPRETED, Origin, constant
 
-_MANY_ITEMS = 50
-_SHIFT, _STRETCH = pt.scalar("shift"), pt.scalar("log_stretch")
+_SCALE = pt.scalar("shift"), pt.scalar("log_stretch")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Target:
         For each coordinate: a first guess, a rough standard error, and its item or −1.
     shared
         The coordinates that many items or groups have in common: the hyperparameters.
+    places
+        Where each variable is in the vector.
     """
 
     position: Any
@@ -48,6 +50,20 @@ class Target:
     block: NDArray
     shared: NDArray
     patterns: Patterns
+    coordinates: Coordinates | None
+    places: dict[Any, slice]
+
+    def recentred(self, position: NDArray, point: Calibration) -> tuple[NDArray, dict]:
+        """The same point in item coordinates that suit it, and the constants that define those."""
+        if self.coordinates is None:
+            return position, {}
+        position, (values, constants) = position.copy(), self.coordinates.forward(point)
+        moved = dict.fromkeys(_SCALE, 0.0) | dict(
+            zip(self.coordinates.variables, values, strict=True)
+        )
+        for variable in moved.keys() & self.places.keys():
+            position[self.places[variable]] = moved[variable]
+        return position, constants
 
 
 def target_of(graph: Graph, for_sampling: bool = True) -> Target:
@@ -81,7 +97,11 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
     record |= {("log_prior", name): term for name, term in priors.items()}
     record["sample_stats", "log_likelihood_total"] = log_likelihood
 
-    position, values, starts, jacobian = _unpack(graph, origins)
+    ends = np.cumsum([origin.start.size for origin in origins.values()])
+    places = {
+        x: slice(end - origins[x].start.size, end) for x, end in zip(origins, ends, strict=True)
+    }
+    position, values, starts, jacobian = _unpack(graph, origins, places)
     outputs = model.replace_rvs_by_values(
         [pt.add(0.0, *priors.values(), *jacobians), *record.values()]
     )
@@ -98,6 +118,8 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
         np.concatenate([item.get(rv, np.full(starts[rv].size, -1)) for rv in origins]),
         np.concatenate([np.full(starts[rv].size, _is_shared(rv)) for rv in origins]),
         patterns,
+        graph.coordinates,
+        places,
     )
 
 
@@ -110,39 +132,36 @@ def _log_density(rv: Any, value: Any) -> Any:
     return graph_replace(pm.logp(rv, stand_in, warn_rvs=False).sum(), {stand_in: value})
 
 
-def _unpack(graph: Graph, origins: dict[Any, Origin]) -> tuple[Any, dict, dict, Any]:
+def _unpack(
+    graph: Graph, origins: dict[Any, Origin], places: dict[Any, slice]
+) -> tuple[Any, dict, dict, Any]:
     """The vector; PyMC's value variables in terms of it; its start; the log Jacobian."""
-    position, pieces, offset = pt.vector("position"), {}, 0
+    position, pieces = pt.vector("position"), {}
     starts = {rv: origin.start for rv, origin in origins.items()}
     for rv, start in starts.items():
-        first = constant("first", offset)
-        offset += start.size
-        piece = position[first] if start.ndim == 0 else position[first : constant("last", offset)]
+        first, last = constant("first", places[rv].start), constant("last", places[rv].stop)
+        piece = position[first] if start.ndim == 0 else position[first:last]
         if start.ndim > 1:
             piece = piece.reshape([constant("length", n) for n in start.shape])
         pieces[rv] = piece
     jacobian = 0.0
-    if graph.coordinates is not None:
-        rvs, coordinates = graph.coordinates
-        values, jacobian = coordinates.backward(*(pieces[rv] for rv in rvs))
-        if _SHIFT in pieces:
-            first_guess = (starts[rv] for rv in rvs[:2])
-            scale = FreeScale(coordinates.pivot, coordinates.information, *first_guess)
-            values[:2], auxiliary = scale.backward(*values[:2], pieces[_SHIFT], pieces[_STRETCH])
-            jacobian += auxiliary
+    if (coordinates := graph.coordinates) is not None:
+        rvs, scale = coordinates.variables, [pieces[x] for x in _SCALE if x in pieces]
+        first_guess, constants = coordinates.forward(graph.start.calibration)
+        values, jacobian = coordinates.backward([pieces[rv] for rv in rvs], scale, constants)
         pieces |= zip(rvs, values, strict=True)
-        starts |= zip(rvs, coordinates.forward(*(starts[rv] for rv in rvs)), strict=True)
+        starts |= zip(rvs, first_guess, strict=True)
     value_of = graph.parameters.rvs_to_values
     values = {x: x.type.filter_variable(pieces[rv]) for rv, x in value_of.items() if rv in pieces}
     return position, values, starts, jacobian
 
 
 def _free_scale(graph: Graph) -> dict[Any, Origin]:
-    """The coordinates of `FreeScale`, if there are items enough to need them."""
-    if graph.coordinates is None or len(graph.coordinates[1].pivot) < _MANY_ITEMS:
+    """The coordinates that shift and stretch all items at once, where they are needed."""
+    if graph.coordinates is None or not graph.coordinates.frees_the_scale:
         return {}
     error = np.array((1 + graph.weight.sum()) ** -0.5)
-    return {x: Origin(x.name, np.zeros(()), error) for x in (_SHIFT, _STRETCH)}
+    return {x: Origin(x.name, np.zeros(()), error) for x in _SCALE}
 
 
 def _origins_of_additions(graph: Graph) -> dict[Any, Origin]:

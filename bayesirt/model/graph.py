@@ -23,7 +23,7 @@ from bayesirt.measurement.calibration import LEVELS, SCORES
 from bayesirt.measurement.curves import LDS_NAMES
 from bayesirt.measurement.tilting import match_moments, tabulate_quantiles
 from bayesirt.measurement.traits import LogLinear, Normal
-from bayesirt.model.coordinates import Height, Logit
+from bayesirt.model.coordinates import Coordinates
 from bayesirt.model.population import Population
 from bayesirt.model.specification import Specification
 from bayesirt.model.start import first_guess
@@ -142,7 +142,7 @@ class Graph:
         self._item_rvs[name] = rv
         return pt.log(rv) - pt.log1p(-rv) if on_delta else rv
 
-    def _coordinates(self) -> tuple[list[Any], Logit | Height] | None:
+    def _coordinates(self) -> Coordinates | None:
         """The variables that the sampler moves jointly, if their priors' supports allow it."""
         structure, rvs = self.structure, self._item_rvs
         usual = {"a": "log", "b": "logodds" if structure.location.prior_name == "beta" else None}
@@ -151,8 +151,8 @@ class Graph:
         free = structure.location.free
         guessing = "c" in rvs and transform_name(rvs["c"]) == "logodds"
         together = guessing and structure.guess and np.array_equal(structure.guess.free, free)
-        kind, names = (Height, "abc") if together else (Logit, "ab")
-        return [rvs[k] for k in names], kind(self.start.pivot[free], self.start.information[free])
+        variables = [rvs[name] for name in ("abc" if together else "ab")]
+        return Coordinates(variables, free, self.start.information[free])
 
     @property
     def item_of_entry(self) -> dict[Any, NDArray]:

@@ -23,16 +23,13 @@ class Start:
     ----------
     origin, unit
         The mean and SD of the trait.
-    pivot
-        For each item, the θ at which its answers tell the most about its logit.
     information
-        For each item, about that logit.
+        For each item, about its logit.
     """
 
     calibration: Calibration
     origin: float
     unit: float
-    pivot: NDArray
     information: NDArray
 
 
@@ -55,7 +52,7 @@ def first_guess(data: Responses, spec: Specification, structure: Structure) -> S
     location = -logit(known) / loading / np.sqrt(_LOGISTIC_VARIANCE)
 
     origin, unit = _link(spec, structure, slope, location)
-    pivot, location = origin + unit * location * loading**2, origin + unit * location
+    location = origin + unit * location
     held = structure.slope.values.reshape(data.n_items, -1)
     shared = (slope / unit / (held != 0).sum(axis=1))[:, None]
     slopes = np.where(np.isnan(held), shared, held)
@@ -79,7 +76,7 @@ def first_guess(data: Responses, spec: Specification, structure: Structure) -> S
         np.tile(population, (1, len(data.groups), n_dims, 1)),
         np.where(np.eye(n_dims), 1.0, 0.5)[None],
     )
-    return Start(calibration, origin, unit, pivot, n * p * (1 - p) * (1 - loading**2 / 2))
+    return Start(calibration, origin, unit, n * p * (1 - p) * (1 - loading**2 / 2))
 
 
 def _link(

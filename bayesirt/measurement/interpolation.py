@@ -13,7 +13,7 @@ from bayesirt.native.kernels import kernel, step
 
 def as_rows(values: ArrayLike) -> NDArray:
     """Two-dimensional, contiguous and writeable: any other array would compile a kernel again."""
-    return np.require(np.atleast_2d(values), float, "CW")
+    return np.require(np.atleast_2d(values), float, ["C", "W"])
 
 
 def position_on(grid: Grid, theta: ArrayLike) -> NDArray:

@@ -32,7 +32,7 @@ def with_items(calibration: Calibration, keep: NDArray) -> Calibration:
 def margins_of(calibration: Calibration) -> list["Margin"]:
     """Each dimension. An item that loads on others too has those held at their means."""
     if len(calibration.dimensions) == 1:
-        return [Margin(calibration, calibration.items[:0])]
+        return [Margin(calibration, calibration.items[:0], calibration.items)]
     loads = calibration.slope[0] != 0
     centre = calibration.trait.moments(calibration.population)[0].mean(axis=1)
     margins = []
@@ -47,7 +47,8 @@ def margins_of(calibration: Calibration) -> list["Margin"]:
             population=part.population[:, :, one],
             correlation=part.correlation[:, one, one],
         )
-        margins.append(Margin(single, calibration.items[own & (loads.sum(axis=1) > 1)]))
+        crossed = calibration.items[own & (loads.sum(axis=1) > 1)]
+        margins.append(Margin(single, crossed, calibration.items))
     return margins
 
 
@@ -55,11 +56,13 @@ def margins_of(calibration: Calibration) -> list["Margin"]:
 class Margin:
     """A one-dimensional calibration, and those of its items that load on other dimensions too.
 
+    `all_items` are those of every dimension.
     Results are [draw, group, ...], with a single group if all have the same distribution.
     """
 
     calibration: Calibration
     crossed: pd.Index
+    all_items: pd.Index
 
     @cached_property
     def parameters(self) -> NDArray:

@@ -121,12 +121,12 @@ class TrueScore(Metric):
     def on(self, margin: Margin) -> Scale:
         if self.table is not None:
             return scales.true_score(_plain_items(self._same_dimension(margin), self.name))
-        test = margin.calibration
         if self.items is not None:
-            chosen = Names(test.items, "item").match(self.items, "TrueScore: items")
-            test = with_items(test, np.isin(np.arange(len(test.items)), chosen))
-        chosen_margin = Margin(test, margin.crossed.intersection(test.items))
-        return scales.true_score(_plain_items(chosen_margin, self.name))
+            test, names = margin.calibration, margin.all_items
+            chosen = names[Names(names, "item").match(self.items, "TrueScore: items")]
+            test = with_items(test, test.items.isin(chosen))
+            margin = Margin(test, margin.crossed.intersection(chosen), names)
+        return scales.true_score(_plain_items(margin, self.name))
 
     def _same_dimension(self, margin: Margin) -> Margin:
         assert self.table is not None

@@ -47,7 +47,7 @@ def to_calibration(
     if "dimension" in dataset["a"].dims:
         names, intercept = dataset["dimension"].to_numpy(), stacked(dataset, "d", "item")
     else:
-        names = list(specification.dimensions or ["theta"])
+        names = np.array(["theta"])
         intercept = slope[..., 0] * stacked(dataset, "b", "item")
     guess = stacked(dataset, "c", "item") if "c" in dataset else np.zeros(intercept.shape)
     if not (known := known_items(dataset)).all():

@@ -1,6 +1,7 @@
 """Persons' posterior means, SDs and intervals, averaged over the calibration's draws."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesirt.measurement.metrics import Metric
 from bayesirt.measurement.scales import Scale
 from bayesirt.results.posteriors import Batch, Posteriors
 from bayesirt.results.samples import powers
+from bayesirt.results.sufficiency import crowds, interpolated
 from bayesirt.results.summaries import tails
 
 
@@ -67,7 +69,14 @@ def posterior_summaries(
         for d, (reader, totals) in enumerate(zip(own, sums, strict=True)):
             result[:, batch.persons, d] = reader.summarise(*totals, ci_prob)[:, batch.row]
 
-    posteriors.each(fill)
+    left = np.ones(answers.shape[0], bool)
+    for persons, statistic in crowds(draws, answers, group):
+        first = posteriors.batch(persons[:1])
+        summarise = partial(readers[first.grid][0].of_tilts, first, ci_prob)
+        where = slice(None) if len(persons) == len(left) else persons
+        result[:, where, 0], left[where] = interpolated(summarise, statistic - statistic[0]), False
+    posteriors.each(fill, left)
+    result[4] = result[4].clip(0, 1)
     return result
 
 
@@ -100,6 +109,9 @@ class _Reader:
     def read(self, mass: NDArray, draw: int) -> tuple[NDArray, NDArray]:
         return mass, mass @ self.table[draw]
 
+    def of_tilts(self, batch: Any, ci_prob: float, shifts: NDArray) -> NDArray:
+        return self.summarise(*self.read(batch.tilted(shifts), 0), ci_prob)
+
     def summarise(self, mass: NDArray, sums: NDArray, ci_prob: float) -> NDArray:
         """From the results of `read`, summed over the draws."""
         n_draws = len(self.table)
@@ -109,7 +121,7 @@ class _Reader:
             ends = self._stretched(mass, np.interp(theta, *self.average), mean, sd)
         else:
             ends = self.scale.values(theta.ravel()).reshape(-1, 2)
-        return np.stack([mean + self.centre, sd, *ends.T, (sums[:, 2] / n_draws).clip(0, 1)])
+        return np.stack([mean + self.centre, sd, *ends.T, sums[:, 2] / n_draws])
 
     def _stretched(self, mass: NDArray, ends: NDArray, mean: NDArray, sd: NDArray) -> NDArray:
         """The quantiles on the draws' average metric, stretched to the exact mean and SD."""

@@ -122,7 +122,7 @@ class Fit(Results):
         else:
             groups = {name: values[..., 0] for name, values in groups.items()}
         shape = source.sizes["chain"], source.sizes["draw"]
-        variables = {
+        variables: dict[str, Any] = {
             name: (
                 ("chain", "draw", unit, "dimension")[: x.ndim + 1],
                 x.reshape(*shape, *x.shape[1:]).copy(),

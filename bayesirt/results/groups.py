@@ -15,7 +15,7 @@ from bayesirt.measurement.metrics import Metric, as_metric
 from bayesirt.native.threads import parallel, slices
 from bayesirt.results.samples import sample_moments
 from bayesirt.results.summaries import Columns, Posterior, named, rank
-from bayesirt.results.view import View, check_on_metric, choice, numbers, several
+from bayesirt.results.view import View, check_on_metric, choice, numbers, product, several
 
 _STATISTICS = ("mean", "sd")
 
@@ -100,7 +100,7 @@ def contrast_table(view: View, by: str, estimand: str, groups: Any) -> pd.DataFr
 
     parallel(fill, range(len(chosen)))
     sides = [names[chosen].rename(side) for side in ("first", "second")]
-    index = pd.MultiIndex.from_product([*sides, *several(calibration.dimensions)])
+    index = product(*sides, *several(calibration.dimensions))
     distinct = ~np.eye(len(chosen), dtype=bool)
     columns = named("difference", summaries[:4, distinct])
     columns = _as_known(view, estimand, columns | {"p_greater": summaries[4, distinct].ravel()})
@@ -164,7 +164,7 @@ def _ranked(view: View, name: str, values: NDArray) -> Columns:
 def _as_known(view: View, estimand: str, columns: Columns) -> Columns:
     """Groups that share one distribution have no spread of their own to lend to a sample value."""
     shared = view.parameters.specification.pooling == "complete"
-    if estimand == "population" or not shared or len(view.parameters.data.groups) == 1:
+    if estimand.lower() == "population" or not shared or len(view.parameters.data.groups) == 1:
         return columns
     unknown = ("_se", "_lower", "_upper", "p_greater")
     return {name: x * np.nan if name.endswith(unknown) else x for name, x in columns.items()}

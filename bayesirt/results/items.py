@@ -8,7 +8,7 @@ from scipy.special import expit
 from bayesirt.data.names import Names
 from bayesirt.measurement.curves import LDS_NAMES
 from bayesirt.results.draws import Parameters, stacked
-from bayesirt.results.summaries import DeltaMethod, named
+from bayesirt.results.summaries import Columns, DeltaMethod, named
 from bayesirt.results.view import View
 
 _SHARES = ("c", "beta", "gamma")
@@ -41,7 +41,7 @@ def item_draws(view: View) -> dict[str, NDArray]:
 def item_table(view: View) -> pd.DataFrame:
     """The parameters' summaries, the classical statistics and the flags."""
     data, dimensions = view.parameters.data, view.parameters.calibration.dimensions
-    columns = {}
+    columns: Columns = {}
     for name, values in item_draws(view).items():
         summaries = view.summary(values)
         if name in _SHARES:

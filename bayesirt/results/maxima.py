@@ -18,6 +18,7 @@ from bayesirt.measurement.metrics import Metric
 from bayesirt.native import lanes
 from bayesirt.native.kernels import kernel, step
 from bayesirt.native.threads import parallel, slices
+from bayesirt.results.sufficiency import plain_arrays
 from bayesirt.results.summaries import tails
 
 SLOPE, INTERCEPT, GUESS, RIGHT = range(4)
@@ -64,9 +65,7 @@ def _estimates(test: Calibration, answers: csr_array, weighted: bool) -> NDArray
     low, middle, high = np.quantile(location, [0.02, 0.5, 0.98])
     # With guessing the likelihood can have several peaks, so the search starts from the best node.
     starts = np.linspace(low - 2, high + 2, 24) if test.guess.any() else np.array([middle])
-    start = answers.indptr.astype(np.int64)
-    item, value = (x.view() for x in (answers.indices.astype(np.int32, copy=False), answers.data))
-    item.flags.writeable = value.flags.writeable = False
+    start, item, value = plain_arrays(answers)
 
     def solve(rows: slice) -> NDArray:
         return _maximise(items, start[rows.start : rows.stop + 1], item, value, starts, weighted)

@@ -59,21 +59,30 @@ class GridBatch:
 
     def masses(self, draw: int) -> list[NDArray]:
         """For the one dimension, the posterior probabilities [row, node]."""
-        nodes, items = self.nodes, self.nodes.calibration
-        curves = np.array([items.slope[draw, :, 0], items.intercept[draw], items.guess[draw]])
-        terms = _sum_answers(_log_probabilities(curves, nodes.knots), self._start, self._codes)
-        if nodes.refine is not None:
-            terms = terms @ nodes.refine
-        if nodes.mixture is None:
-            log_prior = nodes.natural[draw, self._groups] @ nodes.features
-        else:
-            log_prior = nodes.mixture[draw, None]
-        _normalise(terms, log_prior, self._group)
-        return [terms]
+        return [self._posterior(self._log_likelihood(draw), draw, self._group)]
+
+    def tilted(self, shifts: NDArray) -> NDArray:
+        """The first row's posterior if its Σ aᵢxᵢ were larger by each of these, [shift, node]."""
+        terms = self._log_likelihood(0)[0] + shifts[:, None] * self.grid.nodes
+        return self._posterior(terms, 0, self._group[:1].repeat(len(shifts)))
 
     def traits(self, draw: int, level: NDArray) -> NDArray:
         """θ[person, 1], a draw from the posterior if `level[person]` is uniform."""
         return quantiles(self.masses(draw)[0], self.grid, level[:, None], self.row)
+
+    def _log_likelihood(self, draw: int) -> NDArray:
+        nodes, items = self.nodes, self.nodes.calibration
+        curves = np.array([items.slope[draw, :, 0], items.intercept[draw], items.guess[draw]])
+        terms = _sum_answers(_log_probabilities(curves, nodes.knots), self._start, self._codes)
+        return terms if nodes.refine is None else terms @ nodes.refine
+
+    def _posterior(self, terms: NDArray, draw: int, group: NDArray) -> NDArray:
+        if self.nodes.mixture is None:
+            log_prior = self.nodes.natural[draw, self._groups] @ self.nodes.features
+        else:
+            log_prior = self.nodes.mixture[draw, None]
+        _normalise(terms, log_prior, group)
+        return terms
 
 
 @kernel

@@ -20,7 +20,7 @@ from bayesirt.results.groups import rank_columns
 from bayesirt.results.maxima import likelihood_summaries
 from bayesirt.results.posteriors import Batch, Posteriors, affordable_draws
 from bayesirt.results.summaries import Columns, named, rank
-from bayesirt.results.view import check_on_metric, choice, numbers, table
+from bayesirt.results.view import check_on_metric, choice, numbers, product, several, table
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,9 @@ class Persons:
         positions = list(map(Names(fitted, "group").find, groups))
         if unknown := [name for name, at in zip(groups, positions, strict=True) if at is None]:
             raise DataError(
-                f"The persons are in {listing(unknown)}, but the fit's groups are {listing(fitted)}. "
-                "Name the column that holds their groups with group=, or use population='common'."
+                f"The persons are in {listing(unknown)}, but the fit's groups are "
+                f"{listing(fitted)}. Name the column that holds their groups with group=, or use "
+                "population='common'."
             )
         return np.array(positions)[self.data.group_index]
 
@@ -128,10 +129,7 @@ class Persons:
         return (self.answers.sign() @ (self.calibration.slope[0] != 0).astype(int)).ravel()
 
     def _index(self) -> pd.Index:
-        persons = self.data.persons.rename("person")
-        if self._n_dims == 1:
-            return persons
-        return pd.MultiIndex.from_product([persons, self.calibration.dimensions])
+        return product(self.data.persons.rename("person"), *several(self.calibration.dimensions))
 
     @property
     def _n_dims(self) -> int:

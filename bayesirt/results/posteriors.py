@@ -40,15 +40,21 @@ class Posteriors:
         """The grid of each class of test length that occurs."""
         return {int(k): self._grid(_LENGTHS[k]) for k in np.flatnonzero(np.bincount(self._class))}
 
-    def each[R](self, work: Callable[[Batch], R]) -> list[R]:
-        """`work(batch)` for batches that together hold every person once."""
-        group = np.zeros(len(self._class), np.intp) if self.group is None else self.group
+    def each[R](self, work: Callable[[Batch], R], among: NDArray | bool = True) -> list[R]:
+        """`work(batch)` for batches that hold every person once, or those in the mask `among`."""
+        return parallel(lambda persons: work(self.batch(persons)), list(self._pieces(among)))
 
-        def run(piece: tuple[GridNodes | PointNodes, NDArray]) -> R:
-            nodes, persons = piece
-            return work(nodes.batch(persons, self.answers[persons], group[persons]))
+    def batch(self, persons: NDArray) -> Batch:
+        """Of persons in one class of test length."""
+        group = np.zeros(len(persons), np.intp) if self.group is None else self.group[persons]
+        return self._nodes[self._class[persons[0]]].batch(persons, self.answers[persons], group)
 
-        return parallel(run, list(self._pieces()))
+    @cached_property
+    def _nodes(self) -> dict[int, GridNodes | PointNodes]:
+        draws, common = self.calibration, self.group is None
+        if len(draws.dimensions) == 1:
+            return {k: GridNodes(draws, grid, common) for k, grid in self.grids.items()}
+        return {k: PointNodes(draws, grid, common, self.n_points) for k, grid in self.grids.items()}
 
     @cached_property
     def _class(self) -> NDArray:
@@ -58,20 +64,16 @@ class Posteriors:
         grid = person_grid(self.calibration, information_bound(self.calibration, length), 1.5)
         return Grid.with_step(grid.lower, grid.upper, min(grid.step, 0.2))
 
-    def _pieces(self) -> Iterator[tuple[GridNodes | PointNodes, NDArray]]:
-        n_dims, common = len(self.calibration.dimensions), self.group is None
-        for k, grid in self.grids.items():
-            nodes: GridNodes | PointNodes
-            if n_dims == 1:
-                nodes, width = GridNodes(self.calibration, grid, common), grid.size
-            else:
-                nodes = PointNodes(self.calibration, grid, common, self.n_points)
-                width = n_dims * max(grid.size, self.n_points) // 2
-            persons = np.flatnonzero(self._class == k)
+    def _pieces(self, among: NDArray | bool) -> Iterator[NDArray]:
+        n_dims = len(self.calibration.dimensions)
+        for k, nodes in self._nodes.items():
+            persons, width = np.flatnonzero((self._class == k) & among), nodes.grid.size
+            if n_dims > 1:
+                width = n_dims * max(width, self.n_points) // 2
             # A batch tabulates every item anew, which must not outweigh its persons.
             size = max(2**18 // width, min(len(self.calibration.items), 2**21 // width))
             size = min(size, max(-(-len(persons) // 2), 64))
-            yield from ((nodes, persons[piece]) for piece in slices(len(persons), size))
+            yield from (persons[piece] for piece in slices(len(persons), size))
 
 
 def affordable_draws(calibration: Calibration, answers: csr_array, least: int, most: int) -> int:

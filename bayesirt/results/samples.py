@@ -31,17 +31,30 @@ def sample_moments(view: View) -> tuple[NDArray, NDArray]:
 
 
 def reliability_table(view: View) -> pd.DataFrame:
-    """Var(EAP) / (Var(EAP) + mean posterior variance), among the persons who gave answers."""
-    parameters, data = view.parameters, view.parameters.data
-    most = affordable_draws(parameters.estimated, parameters.answers, 20, 400)
-    draws = view.summary.thinned(parameters.estimated, most)
-    scales = [view.metric.on(margin) for margin in margins_of(draws)]
+    """Var(EAP) / (Var(EAP) + mean posterior variance), among the persons who gave answers.
+
+    In large data a part of each group shows how it varies between draws, and everyone its level.
+    """
+    parameters, data, summary = view.parameters, view.parameters.data, view.summary
+    draws = summary.thinned(parameters.estimated, 200 if len(parameters.margins) == 1 else 64)
     weight = data.weight * (np.diff(parameters.answers.indptr) > 0)
+    share = affordable_draws(draws, parameters.answers, 1, 2 * len(draws)) / (2 * len(draws))
+    size = np.bincount(data.group_index, weight > 0)
+    chance = np.maximum(share, 200 / np.maximum(size, 1))[data.group_index]
+    part = weight * (np.random.default_rng(0).random(data.n_persons) < chance)
+    values = _reliabilities(view, draws, part)
+    if (part != weight).any():
+        point = summary.point(parameters.estimated)
+        values += _reliabilities(view, point, weight) - _reliabilities(view, point, part)
+    return view.table(named("reliability", view.by_group(values).clip(0, 1)), view.group_index())
+
+
+def _reliabilities(view: View, draws: Calibration, weight: NDArray) -> NDArray:
+    scales = [view.metric.on(margin) for margin in margins_of(draws)]
     mean, square, explained = _averages(
-        parameters, draws, lambda nodes: [scale.values(nodes) for scale in scales], weight, 64
+        view.parameters, draws, lambda nodes: [scale.values(nodes) for scale in scales], weight, 64
     )
-    summaries = view.by_group((explained - mean**2) / (square - mean**2))
-    return view.table(named("reliability", summaries.clip(0, 1)), view.group_index())
+    return (explained - mean**2) / (square - mean**2)
 
 
 def powers(values: NDArray, n_draws: int) -> NDArray:
@@ -78,4 +91,7 @@ def _averages(
         return result
 
     whole = np.bincount(group, weight, n_groups)
-    return sum(posteriors.each(sums)) / np.where(whole > 0, whole, np.nan)[:, None]
+    return (
+        np.sum(posteriors.each(sums, weight > 0), axis=0)
+        / np.where(whole > 0, whole, np.nan)[:, None]
+    )

@@ -34,7 +34,7 @@ def tails(ci_prob: float) -> NDArray:
     return np.array([1 - ci_prob, 1 + ci_prob]) / 2
 
 
-def named(name: str, summaries: NDArray) -> Columns:
+def named(name: str, summaries: NDArray | list[NDArray]) -> Columns:
     """The four columns of a quantity, from summaries[4, ...]."""
     return {name + end: part.ravel() for end, part in zip(ENDINGS, summaries, strict=True)}
 
@@ -133,7 +133,8 @@ class DeltaMethod(Posterior):
 
     def sample(self, values: NDArray) -> NDArray:
         normal = np.random.default_rng(0).standard_normal((2000, len(values) - 1))
-        return values[0] + np.einsum("sp,p...->s...", normal, values[1:] - values[0]) / self.step
+        draws = values[0] + np.tensordot(normal, values[1:] - values[0], 1) / self.step
+        return draws.astype(np.float32)  # So that rounding does not part equal quantities.
 
     def p_positive(self, values: NDArray) -> NDArray:
         return ndtr(values[0] / np.maximum(self._error(values), 1e-200))

@@ -59,8 +59,12 @@ def several(dimensions: pd.Index) -> list[pd.Index]:
 
 
 def product(*levels: pd.Index) -> pd.Index:
-    """All combinations, in the order given."""
-    return pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0]
+    """All combinations. Levels keep their order, so that pandas takes the index as sorted."""
+    if len(levels) == 1:
+        return levels[0]
+    codes, labels = zip(*(level.factorize() for level in levels), strict=True)
+    every = [part.ravel() for part in np.meshgrid(*codes, indexing="ij")]
+    return pd.MultiIndex(labels, every, names=[level.name for level in levels])
 
 
 def choice(option: str, value: Any, allowed: Collection[str]) -> str:

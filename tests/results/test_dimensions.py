@@ -126,3 +126,9 @@ def test_a_table_of_items_scores_like_the_fit_that_it_came_from():
 def test_what_cross_loadings_leave_undefined_is_refused(options):
     with pytest.raises(irt.ModelError, match="'i06', 'i07' load on several"):
         fit_of(data(), dimensions=CROSSED).persons(**options)
+
+
+def test_a_reference_test_is_split_among_the_dimensions():
+    fit = fit_of(data(), dimensions=CROSSED, spread=0)
+    table = fit.quantiles(0.5, irt.metrics.TrueScore(["i01", "i12"])).loc["C", "x"]
+    assert table["quantile"].item() == pytest.approx(expit(0.8 * 0.6 + 1.5))

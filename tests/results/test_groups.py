@@ -162,3 +162,12 @@ def test_counts_give_the_same_tables_as_repeated_rows():
     pd.testing.assert_frame_equal(short.reliability(), long.reliability())
     ranks = short.persons(rank=True)["rank"].repeat(frame["k"])
     assert ranks.tolist() == long.persons(rank=True)["rank"].tolist()
+
+
+def test_reliability_from_a_part_of_a_large_sample_is_that_of_the_whole(monkeypatch):
+    fit = fit_of(made_up.read(made_up.answers(3000)), draws=40, spread=0.03)
+    whole = fit.reliability()
+    monkeypatch.setattr("bayesirt.results.samples.affordable_draws", lambda *_: 1)
+    part = fit.reliability()
+    assert not part.equals(whole)
+    assert_allclose(part, whole, atol=0.003)

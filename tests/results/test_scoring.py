@@ -161,3 +161,16 @@ def test_loading_and_scoring_import_neither_pymc_nor_pytensor(tmp_path):
         "irt.score(fit, {'i01': 1}); assert not {'pymc', 'pytensor'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, tmp_path / "fit.nc"], check=True)
+
+
+@pytest.mark.parametrize("metric", ["theta", "tau"])
+def test_a_crowd_scores_as_its_members_do_in_small_batches(metric):
+    items = item_table(30, np.linspace(0.5, 2.5, 30))
+    frame = irt.simulate(items, 10_000, irt.traits.Normal(0, 2), random_seed=1).to_frame()
+    frame.iloc[::2, :10], frame.iloc[::101, 20] = np.nan, np.nan
+    options = {"metric": metric, "cut": 0.5, "trait": "beta"}
+    parts = [irt.score(items, frame.iloc[k : k + 2500], **options) for k in range(0, 10_000, 2500)]
+    numeric = ["score", "score_se", "score_lower", "score_upper", "p_above"]
+    assert_allclose(
+        irt.score(items, frame, **options)[numeric], pd.concat(parts)[numeric], atol=1e-6
+    )

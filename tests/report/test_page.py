@@ -66,8 +66,11 @@ def page(fit, folder):
 def test_it_has_every_part(fit, page):
     for fact in ("900", fit.model.equation, fit.model.scale, "The fit converged", "unweighted"):
         assert fact in page.text
-    assert all(finding in page.text for finding in irt.check(fit).findings)
-    assert [HOSTILE, "i05"] in [row[:2] for row in page.rows["checks"]]
+    checked = irt.check(fit)
+    assert all(finding in page.text for finding in checked.findings)
+    flagged = set(checked.items.index[checked.items["flag"]])
+    assert HOSTILE in flagged
+    assert flagged <= {row[0] for row in page.rows["checks"]}
     b = fit.items(ci_prob=0.95).loc["i01", ["b", "b_se", "b_lower", "b_upper"]]
     assert "{:.3f}|{:.3f}|[{:.3f}, {:.3f}]".format(*b) in "|".join(page.rows["items"][1])
 

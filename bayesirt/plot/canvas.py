@@ -64,7 +64,7 @@ def wrapped_panels(n: int, most: int, width: float, height: float) -> tuple[Figu
 
 def finish(figure: Figure, title: str, note: str, converged: bool = True) -> Figure:
     """Add the title and how to read the plot, and keep every name from being read as a formula."""
-    lines = [title, *textwrap.wrap(note, int(figure.get_figwidth() * 12))]
+    lines = [title, *textwrap.wrap(note, int(figure.get_figwidth() * 13))]
     lines += [] if converged else ["THE FIT DID NOT CONVERGE: do not report this."]
     figure.set_figheight(figure.get_figheight() + 0.17 * (len(lines) - 1))
     figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=10)
@@ -87,7 +87,7 @@ def heading(ax: Axes, text: str) -> None:
 def legend(figure: Figure, entries: Mapping[Any, Artist]) -> None:
     """A legend under the panels."""
     labels = [short(name) for name in entries]
-    fitting = figure.get_figwidth() // (0.7 + 0.075 * max(map(len, labels)))
+    fitting = figure.get_figwidth() // (0.65 + 0.07 * max(map(len, labels)))
     options = {"ncols": max(int(fitting), 1), "frameon": False, "fontsize": 8.5}
     figure.legend(list(entries.values()), labels, loc="outside lower center", **options)
 

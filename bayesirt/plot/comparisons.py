@@ -69,8 +69,8 @@ def groups(
         canvas.heading(ax, dimension)
         ax.tick_params(labelleft=ax is axes[0, 0])
         ax.set_xlabel(label, fontsize=9)
-    design = " that respect the survey design" * table.attrs["weighted"]
-    note = f"{percent(table.attrs['ci_prob'])} intervals{design}. Dashed: the groups' average."
+    design = ", allowing for the survey design" * table.attrs["weighted"]
+    note = f"{percent(table.attrs['ci_prob'])} intervals{design}. Dashed: their average."
     return canvas.finish(figure, f"The {_STATISTICS[by]} of each group", note, fit.converged)
 
 
@@ -85,7 +85,7 @@ def ranks(
 ) -> Figure:
     """How the groups' ranks move from one metric to the next.
 
-    A line that stays within its band moves by less than the sampling error of the rank.
+    A line that stays within its intervals moves by less than the sampling error of the rank.
 
     Parameters
     ----------
@@ -110,8 +110,7 @@ def ranks(
     for ax, (dimension, part) in zip(axes, parts.items(), strict=True):
         _rank_lines(ax, part.sort_values(labels[0], kind="stable"), labels)
         canvas.heading(ax, dimension)
-    note = "Thick orange lines move most. "
-    note += f"Bars: the {percent(table.attrs['ci_prob'])} intervals of their ranks."
+    note = f"Orange: those that move most, with {percent(table.attrs['ci_prob'])} intervals."
     title = f"Rank of the {_STATISTICS[table.attrs['by']]} on each metric"
     return canvas.finish(figure, title, note, fit.converged)
 
@@ -128,13 +127,13 @@ def _rank_lines(ax: Axes, table: pd.DataFrame, labels: list[str]) -> None:
         ax.vlines(beside, *values[:, 1:, row].T, color=canvas.ORANGE, alpha=0.3, linewidth=2.5)
         ax.plot(beside, values[:, 0, row], "o-", color=canvas.ORANGE, linewidth=2, markersize=4)
     ranked = zip(table.index, table[labels[0]], strict=True)
-    canvas.name_rows(ax, [f"{name}  {rank}" for name, rank in ranked])
+    canvas.name_rows(ax, [f"{name} {rank}" for name, rank in ranked])
     canvas.name_ticks(ax.xaxis, map(metric_label, labels))
     ax.set_xlim(-0.2, len(labels) - 0.8)
     ax.grid(visible=False, axis="y")
     last = table.sort_values(labels[-1], kind="stable")[labels[-1]]
     right = ax.secondary_yaxis("right")
-    canvas.name_ticks(right.yaxis, [f"{rank}  {name}" for name, rank in last.items()])
+    canvas.name_ticks(right.yaxis, [f"{rank} {name}" for name, rank in last.items()])
     right.tick_params(labelsize=8.5, length=0)
 
 

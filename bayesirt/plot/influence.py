@@ -73,7 +73,9 @@ def priors(
     figure, axes = canvas.wrapped_panels(len(after), 3, 3.2, canvas.height_of(rows, 0.15))
     for ax, (name, draws) in zip(axes, after.items(), strict=True):
         draws = draws.iloc[:, np.argsort(-draws.mean().to_numpy(), kind="stable")]
-        prior, posterior = (view.summary(x.to_numpy()) for x in (before[name][draws.columns], draws))
+        prior, posterior = (
+            view.summary(x.to_numpy()) for x in (before[name][draws.columns], draws)
+        )
         wide = ax.barh(range(prior.shape[1]), prior[3] - prior[2], 0.8, prior[2], color=canvas.PALE)
         narrow = canvas.forest(ax, posterior[[0, 2, 3]], markersize=min(100 / prior.shape[1], 4))
         canvas.name_rows(ax, draws.columns, MOST_ROWS)

@@ -1,5 +1,6 @@
 """Where the persons are: the groups' distributions, and their place among the items."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from scipy.special import logsumexp
 
 from bayesirt.plot import canvas
 from bayesirt.plot.axis import (
@@ -53,31 +55,44 @@ def traits(
     height = canvas.height_of(len(kept), 0.22) if stacked else 2.6
     figure, axes = canvas.wrapped_panels(len(cells), 4, 3, height)
     for ax, axis in zip(axes, cells, strict=True):
-        x, draws = _densities(axis)
-        own = kept if draws.shape[1] > 1 else 0 * kept
-        values, names = axis.summarise(draws[:, own]).clip(0), fit.data.groups[kept]
+        x, names = _evenly(axis), fit.data.groups[kept]
+        values = np.stack([axis.summarise(f) for f in _densities(axis, x, kept)], axis=1).clip(0)
         axis.draw_on(ax)
         if stacked:
             _ridges(ax, x, values, names)
             continue
-        lines = [canvas.band(ax, x, values[:, k], **canvas.line_style(k)) for k in range(len(own))]
-        ax.set_ylim(bottom=0)
+        lines = [canvas.band(ax, x, values[:, k], **canvas.line_style(k)) for k in range(len(kept))]
+        ax.set_ylim(0, 1.08 * min(values.max(), 3 * np.quantile(values[2], 0.95, axis=1).max()))
         ax.set_ylabel("Density", fontsize=9)
     if not stacked and len(fit.data.groups) > 1:
         canvas.legend(figure, dict(zip(names, lines, strict=True)))
     note = f"Bands: {percent(cells[0].view.summary.ci_prob)} intervals."
+    note += " Dots: the means, each on its group's baseline." * stacked
     return canvas.finish(figure, "Distribution of the trait", note, fit.converged)
 
 
-def _densities(axis: TraitAxis) -> tuple[NDArray, NDArray]:
-    """Points, and densities[draw, group, point], as the share in a narrow cell over its width."""
-    edges = np.linspace(*axis.points[[0, -1]], 121)
-    below = axis.margin.share_below(axis.scale.theta_at(edges))
-    return (edges[1:] + edges[:-1]) / 2, np.diff(below) / np.diff(edges)
+def _evenly(axis: TraitAxis, size: int = 120) -> NDArray:
+    """The middles of equal cells on the metric, where its slope is not yet 0."""
+    return np.linspace(*axis.points[[0, -1]], 2 * size + 1)[1::2]
+
+
+def _densities(axis: TraitAxis, x: NDArray, groups: NDArray) -> Iterator[NDArray]:
+    """Each group's density f(θ)/m′(θ) at the points x of the metric, [draw, point]."""
+    test = axis.margin.calibration
+    trait, grid, theta = test.trait, test.population_grid(), axis.scale.theta_at(x)
+    low, high = trait.support or (-np.inf, np.inf)
+    theta = np.where(inside := (theta > low) & (theta < high), theta, 0)
+    stretch = inside / np.maximum(axis.scale.slopes(theta), 1e-100)
+    features = trait.features(theta.ravel()).reshape(-1, *theta.shape).swapaxes(0, 1)
+    for group in groups:
+        natural = trait.natural(test.population[:, group, 0], grid)
+        area = logsumexp(natural @ trait.features(grid.nodes), axis=1, b=grid.step, keepdims=True)
+        yield np.exp((natural[:, None] @ features)[:, 0] - area) * stretch
 
 
 def _ridges(ax: Axes, x: NDArray, values: NDArray, names: pd.Index) -> None:
-    order = np.argsort(-(values[0] @ x), kind="stable")
+    means = values[0] @ x / values[0].sum(axis=1)
+    order = np.argsort(-means, kind="stable")
     rise = max(1.6, len(names) / 60)
     heights = values * rise / np.median(values[0].max(axis=1))
     for row, k in enumerate(order):
@@ -85,6 +100,7 @@ def _ridges(ax: Axes, x: NDArray, values: NDArray, names: pd.Index) -> None:
         ax.fill_between(x, row, centre, color="#E8F1F8", alpha=0.8, linewidth=0, zorder=2)
         ax.fill_between(x, lower, upper, color=canvas.BLUE, alpha=0.3, linewidth=0, zorder=2)
         ax.plot(x, centre, color=canvas.BLUE, linewidth=0.8, zorder=2)
+    ax.plot(means[order], np.arange(len(order)), "o", color="black", markersize=2.5)
     canvas.name_rows(ax, names[order])
     ax.set_ylim(top=-1.5 * rise)
 
@@ -120,15 +136,18 @@ def persons(fit: Results, metric: Any = None, *, ci_prob: float | None = None) -
         sharex="col", height_ratios=[1.6, lower],
     )  # fmt: skip
     for (above, below), axis, own in zip(axes.T, cells, scores.T, strict=True):
-        x, draws = _densities(axis)
+        x, groups = _evenly(axis), np.arange(len(data.groups))
+        mixture = np.asarray(sum(_densities(axis, x, groups))) / len(groups)
         bins = np.linspace(*axis.points[[0, -1]], 41)
         bars = above.hist(own, bins, weights=weight, density=True, color=canvas.PALE)[2]
-        line = canvas.band(above, x, axis.summarise(draws.mean(axis=1)).clip(0))
+        line = canvas.band(above, x, axis.summarise(mixture).clip(0))
         above.set_ylabel("Persons", fontsize=9)
         above.set_yticks([])
         _locations(below, axis)
     canvas.legend(figure, {"Persons' scores": bars[0], "Fitted population": line})
-    note = f"Items lie where their curves are steepest. {percent(view.summary.ci_prob)} intervals."
+    note = (
+        f"Items lie where their curves are halfway up. {percent(view.summary.ci_prob)} intervals."
+    )
     return canvas.finish(figure, "Persons and items", note, fit.converged)
 
 

@@ -10,6 +10,8 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayesirt.data import limits
 from bayesirt.data.files import atomic_path
 from bayesirt.data.responses import Responses
@@ -67,6 +69,7 @@ def write(
 
 def read(path: str | os.PathLike[str]) -> tuple[Specification, Responses, xr.DataTree]:
     """Read everything into memory and close the file."""
+    import h5py
     import xarray as xr
 
     with Path(path).expanduser().open("rb") as file:
@@ -74,8 +77,10 @@ def read(path: str | os.PathLike[str]) -> tuple[Specification, Responses, xr.Dat
             raise _foreign(path)
         file.seek(0)
         try:
+            # The version comes first, because another format may not open as a tree at all.
+            with h5py.File(file) as root:
+                _check_version(dict(root.attrs), path)
             with xr.open_datatree(file, engine="h5netcdf") as tree:
-                _check_version(tree, path)
                 return _restored(tree)
         except DataError:
             raise
@@ -85,13 +90,13 @@ def read(path: str | os.PathLike[str]) -> tuple[Specification, Responses, xr.Dat
             ) from error
 
 
-def _check_version(tree: xr.DataTree, path: object) -> None:
-    if VERSION not in tree.attrs:
+def _check_version(attrs: dict[str, Any], path: object) -> None:
+    if VERSION not in attrs:
         raise _foreign(path)
-    if int(tree.attrs[VERSION]) > FORMAT_VERSION:
+    if (version := int(np.asarray(attrs[VERSION]).item())) > FORMAT_VERSION:
         raise DataError(
-            f"{path} has format version {tree.attrs[VERSION]}, which is newer than this bayesirt "
-            f"reads ({FORMAT_VERSION}). Upgrade bayesirt."
+            f"{path} has format version {version}, which is newer than this bayesirt reads "
+            f"({FORMAT_VERSION}). Upgrade bayesirt."
         )
 
 

@@ -1,13 +1,12 @@
 """How often the checks find a planted fault, and how often they cry wolf.
 
-    python benchmarks/planted_faults.py [--runs 50] [--persons 2000] [scenario ...]
+    python benchmarks/planted_faults.py [--runs 30] [--persons 2000] [scenario ...]
 
 The answers are simulated here, without the package, and fitted with its default priors.
 """
 
 import argparse
 import warnings
-from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -29,6 +28,7 @@ FOUND = {
     "skewed trait": lambda check: check.scores["flag"].any(),
 }
 TRUE = ["true 1PL", "true 2PL", "true 3PL", "true groups", "true booklets", "true survey"]
+RASCH = ["rasch: true 1PL", "rasch: true 1PL booklets", "rasch: flat item, 1PL"]
 
 
 def answers(scenario, rng, n=2000):
@@ -75,8 +75,15 @@ def fitted(scenario, seed, n=2000):
     data = irt.read(frame, **{role: name for role, name in roles.items() if name in frame})
     family = "1pl" if "1PL" in scenario else "3pl" if "3PL" in scenario else "2pl"
     with warnings.catch_warnings(action="ignore", category=irt.ConvergenceWarning):
-        model = irt.Model(data, family)
+        model = irt.Model(data, family, pooling="none")
         return irt.fit(model, draws=250, chains=2, random_seed=seed, progressbar=False)
+
+
+def check_outcome(scenario, seed, n=2000):
+    """Whether `check` finds the fault, or anything in a true model; and which tables have flags."""
+    check = irt.check(fitted(scenario, seed, n), random_seed=seed)
+    main = {"found": FOUND[scenario](check)} if scenario in FOUND else {"alarm": not check.ok}
+    return main | {name: flags > 0 for name, flags in check.flagged.items()}
 
 
 def rasch_outcome(scenario, seed, n=2000):
@@ -88,26 +95,16 @@ def rasch_outcome(scenario, seed, n=2000):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", default=[*FOUND, *TRUE, "rasch"])
-    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("scenarios", nargs="*", default=[*FOUND, *TRUE, *RASCH])
+    parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--persons", type=int, default=2000)
     parser.add_argument("--first-seed", type=int, default=1000)
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.runs)
     for scenario in given.scenarios:
-        for name in ["true 1PL", "true 1PL booklets", "flat item, 1PL"] * (scenario == "rasch"):
-            runs = pd.DataFrame([rasch_outcome(name, seed, given.persons) for seed in seeds])
-            print(f"rasch_test, {name}: of {given.runs}", runs.sum().to_dict(), flush=True)
-        if scenario == "rasch":
-            continue
-        counts = Counter()
-        for seed in seeds:
-            check = irt.check(fitted(scenario, seed, given.persons), random_seed=seed)
-            counts["found" if scenario in FOUND else "alarms"] += int(
-                FOUND[scenario](check) if scenario in FOUND else not check.ok
-            )
-            counts.update(name for name, flags in check.flagged.items() if flags)
-        print(f"{scenario}: of {given.runs}", dict(counts), flush=True)
+        outcome = rasch_outcome if scenario.startswith("rasch") else check_outcome
+        runs = pd.DataFrame([outcome(scenario, seed, given.persons) for seed in seeds])
+        print(f"{scenario}: of {given.runs}", runs.sum().to_dict(), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from bayesirt.checks.person_fit import SMALLEST_EXCESS, odd_share, person_table
 from bayesirt.checks.reference import LEVEL, Comparison
 from bayesirt.checks.replication import FEWEST, default_draws, replicate
 from bayesirt.checks.sample import Sample
-from bayesirt.checks.score_fit import SMALLEST, score_table, trait_shape
+from bayesirt.checks.score_fit import LEVEL_SHARES, SMALLEST, score_table, trait_shape
 from bayesirt.errors import DataError
 from bayesirt.results.fit import Fit
 from bayesirt.results.summaries import interval_probability
@@ -161,7 +161,7 @@ def check(
         items=items.table(fit.calibration, guessing),
         pairs=pair_table(observed, tallies.pairs),
         persons=person_table(observed, fit_counts, odd),
-        groups=group_table(observed, tallies.cells),
+        groups=group_table(observed, tallies.cells, items.components[:, 1]),
         rest_scores=items.by_rest_score(ci_prob),
         overall=overall,
         replicated_scores=shares.rename_axis(index="draw", columns="score"),
@@ -174,10 +174,13 @@ def check(
 def _overall(shape: dict[tuple, Comparison], guessing: Comparison, odd: Comparison) -> pd.DataFrame:
     """The moments share one test level; guessing and odd patterns count only when in excess."""
     found = shape | {("guessing", "all"): guessing, ("odd patterns", "all"): odd}
-    rows = [(x.observed, x.expected, x.difference, x.p_value) for x in found.values()]
+    p_values = [*(x.p_value for x in shape.values()), guessing.p_above, odd.p_above]
+    rows = [(x.observed, x.expected, x.difference) for x in found.values()]
     index = pd.MultiIndex.from_tuples(found, names=["statistic", "dimension"])
-    table = pd.DataFrame(rows, index, ["observed", "expected", "effect", "p_value"], dtype=float)
-    table["p_adjusted"] = (table["p_value"] * ([len(shape)] * len(shape) + [1, 1])).clip(upper=1)
+    table = pd.DataFrame(rows, index, ["observed", "expected", "effect"], dtype=float)
+    table["p_value"] = np.array(p_values)
+    tests = [len(shape) / 4 / LEVEL_SHARES[name] for name, _ in shape]
+    table["p_adjusted"] = (table["p_value"] * [*tests, 1, 1]).clip(upper=1)
     sizeable = [abs(x.difference) >= SMALLEST[name] for (name, _), x in shape.items()]
     sizeable += [guessing.difference >= SMALLEST_GUESSING, odd.difference >= SMALLEST_EXCESS]
     return table.assign(flag=(table["p_adjusted"] < LEVEL) & np.array(sizeable))

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from bayesirt.checks import kernels
 from bayesirt.checks.observed import Observed
-from bayesirt.checks.reference import LEVEL, Comparison, holm, ratio
+from bayesirt.checks.reference import LEVEL, Comparison, given_own, ratio
 from bayesirt.checks.sample import PROBES, probes
 from bayesirt.native.lanes import WIDTH
 
@@ -55,8 +55,11 @@ def _pair_sizes(observed: Observed) -> NDArray:
     return totals.T[:3]
 
 
-def group_table(observed: Observed, totals: NDArray) -> pd.DataFrame:
-    """How much easier each item is in each group than in the others, in logits."""
+def group_table(observed: Observed, totals: NDArray, slopes: NDArray) -> pd.DataFrame:
+    """How much easier each item is in each group than in the others, in logits.
+
+    `slopes[data set, item]` is how steep each item looks, which a gap between groups can mimic.
+    """
     sample, data, (cell, cells) = observed.sample, observed.sample.data, observed.cells
     residual, item = observed.measures.residual, cells % data.n_items
     information = np.bincount(cell, sample.weight[sample.owner] * _information(observed))
@@ -70,8 +73,10 @@ def group_table(observed: Observed, totals: NDArray) -> pd.DataFrame:
         sums = np.array([np.bincount(item, reference * shift)[item] for shift in shifts])
         # An item that no other group answered is compared with the model alone.
         centre = ratio(sums - reference * shifts, np.where(others > 1e-9, others, 0))
-        found = Comparison.of(shifts - centre, effect, own, degrees)
-        return found, holm(np.where(information > 0, found.p_value, np.nan))
+        found = Comparison.of(given_own(shifts - centre, slopes[:, item]), effect, own, degrees)
+        # With two groups, each test stands in the table twice.
+        tests = (information > 0).sum() / (2 if len(data.groups) == 2 else 1)
+        return found, np.minimum(found.p_value * max(tests, 1), 1)
 
     found, adjusted = against(information)
     # One shifted group makes all the others look shifted the opposite way, so it is set aside.

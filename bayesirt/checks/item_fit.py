@@ -18,8 +18,10 @@ SMALLEST_GUESSING = 0.01
 FLAT_SLOPE = 0.3
 # What a difference above and below the replicates means, for each contrast between the bins.
 _FINDINGS = np.array(
-    [["easier", "harder"], ["steeper", "flatter"], ["guessing", "irregular"], ["irregular"] * 2]
+    [["easier", "harder"], ["steeper", "flatter"], ["guessing"] * 2, ["irregular"] * 2]
 )
+# How the tests divide the level. Free parameters leave little to find for the first two.
+_LEVEL_SHARES = np.array([0.1, 0.2, 0.5, 0.2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,14 +109,15 @@ class ItemFit:
         sample = self.observed.sample
         n = self._by_bin(sample.count[sample.owner]).sum(axis=1)
         z, p_values = self._tests()
-        p_value = np.where(n > 0, np.minimum(len(z) * p_values.min(axis=0), 1), np.nan)
-        clearest, items = p_values.argmin(axis=0), np.arange(len(n))
+        weighted = p_values / _LEVEL_SHARES[:, None]
+        p_value = np.where(n > 0, np.minimum(weighted.min(axis=0), 1), np.nan)
+        clearest, items = weighted.argmin(axis=0), np.arange(len(n))
         finding = _FINDINGS[clearest, (z[clearest, items] < 0).astype(int)]
         squares = ratio(self.excess[0] ** 2, self.size[0]).sum(axis=1)
         rmsd, adjusted = np.sqrt(ratio(squares, self.size[0].sum(axis=1), np.nan)), holm(p_value)
         finding = np.where((adjusted < LEVEL) & (rmsd >= SMALLEST_RMSD), finding, "")
         if guessing:
-            blamed = worst(np.where(z[2] > 0, p_values[2], 1), 0.05)
+            blamed = worst(p_values[2], 0.025)
             finding = np.where(blamed & (finding == ""), "guessing", finding)
         finding = np.where(self._is_flat(calibration) & (n > 0), "flat", finding)
         z[:, n == 0] = np.nan
@@ -130,7 +133,8 @@ class ItemFit:
         along = Comparison.of(self.components, effect, floor, PROBES * sample.degrees)
         bins = Comparison.of(self.excess, effect, own)
         overall = chdtrc(np.maximum((bins.sd > 0).sum(axis=1), 1), (bins.z**2).sum(axis=1))
-        return np.vstack([along.z, np.zeros_like(overall)]), np.vstack([along.p_value, overall])
+        p_values = np.vstack([along.p_value[:2], along.p_above[2], overall])
+        return np.vstack([along.z, np.zeros_like(overall)]), p_values
 
     def _is_flat(self, calibration: Calibration) -> NDArray:
         """Items that tell next to nothing. A free slope fits them, so no residual shows it."""

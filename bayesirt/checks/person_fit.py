@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesirt.checks.observed import Observed
-from bayesirt.checks.reference import LEVEL, Comparison, given
+from bayesirt.checks.reference import LEVEL, Comparison, given, ratio
 from bayesirt.checks.replication import fit_cells, oddness
 
 SMALLEST_EXCESS = 0.003
@@ -18,9 +18,11 @@ def odd_share(observed: Observed, odd: NDArray, fitted: NDArray) -> Comparison:
     sample = observed.sample
     share = odd[:, None] / sample.weight.sum()
     terms = oddness(observed.measures.person_fit)[:, None]
-    own = sample.square @ terms[:, 0] ** 2 / sample.weight.sum() ** 2
-    effect = sample.design_effects(terms)[0]
-    return Comparison.of(given(share, fitted)[:, 0], effect, own, sample.degrees)
+    share = given(share, fitted)[:, 0]
+    # A count of rare events has a long tail. This compares square roots, which are nearly normal.
+    times = float(ratio(share[0], max(share[1:].mean(), 1 / sample.count.sum())))
+    growth = (1 + max(times, 1) ** 0.5) ** 2 / 4
+    return Comparison.of(share, sample.design_effects(terms)[0] * growth, degrees=sample.degrees)
 
 
 def person_table(observed: Observed, counts: NDArray, too_many: bool) -> pd.DataFrame:
@@ -38,6 +40,6 @@ def person_table(observed: Observed, counts: NDArray, too_many: bool) -> pd.Data
         "n": length,
         "effect": np.where(length >= FEWEST_ANSWERS, fit, np.nan),
         "p_value": p_value,
-        "flag": p_value < (SUSPECT if too_many else LEVEL / sample.count.sum()),
+        "flag": p_value < (SUSPECT if too_many else LEVEL / 2 / sample.count.sum()),
     }
     return pd.DataFrame(columns, data.persons)

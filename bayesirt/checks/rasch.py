@@ -18,7 +18,7 @@ from bayesirt.native.threads import parallel
 
 LEVEL = 0.05
 FEWEST_ITEMS = 3
-_CHAINS, _BURN_IN, _ROUNDS = 2, 10, 3
+_CHAINS, _BURN_IN, _ROUNDS, _MOST_STEPS = 2, 10, 3, 4
 
 
 def rasch_test(
@@ -62,7 +62,7 @@ def rasch_test(
     require_draws(draws, 20)
     table = pd.DataFrame({"z": np.nan, "p_value": np.nan, "p_unadjusted": np.nan}, data.items)
     table["step"], left = 1, np.arange(data.n_items)
-    for step in range(1, data.n_items + 1):
+    for step in range(1, _MOST_STEPS + 1):
         found = _test(data, left, draws, rng)
         tested = found.sd > 1e-9
         rows = data.items[left[tested]]
@@ -70,7 +70,7 @@ def rasch_test(
         table.loc[rows, "p_unadjusted"] = found.p_value[tested]
         table["p_value"] = holm(table["p_unadjusted"].to_numpy())
         size = np.abs(found.z)
-        aside = (table["p_value"].to_numpy()[left] < LEVEL) & (size > 0.7 * size.max())
+        aside = (table["p_value"].to_numpy()[left] < LEVEL) & (size > 0.6 * size.max())
         if not aside.any() or len(left := left[~aside]) < FEWEST_ITEMS:
             break
     if table["z"].isna().all():

@@ -49,6 +49,11 @@ class Comparison:
         """The chance of a replicate as far from the expected value, on either side."""
         return 2 * stdtr(self.degrees, -np.abs(self.z))
 
+    @property
+    def p_above(self) -> NDArray:
+        """The chance of a replicate as high."""
+        return stdtr(self.degrees, -self.z)
+
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = 0.0) -> NDArray:
     """top / bottom where the bottom is positive."""
@@ -77,6 +82,13 @@ def given(values: NDArray, fitted: NDArray) -> NDArray:
     # The regression has seen the replicates but not the observed data.
     result[1:] = mean + (result[1:] - mean) * (n - 1) / (n - 1 - rank)
     return result + (values[0] - result[0])
+
+
+def given_own(values: NDArray, fitted: NDArray) -> NDArray:
+    """The same where each column of values[data set, k] has one statistic of its own."""
+    centred = fitted[1:] - fitted[1:].mean(axis=0)
+    slope = ratio((centred * values[1:]).sum(axis=0), (centred**2).sum(axis=0).round(10))
+    return values - slope * (fitted - fitted[0])
 
 
 def holm(p_values: NDArray) -> NDArray:

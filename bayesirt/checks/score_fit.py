@@ -10,6 +10,8 @@ from bayesirt.checks.sample import PROBES
 
 # The smallest differences worth a flag. Means and SDs are in the population's SDs.
 SMALLEST = {"mean": 0.05, "sd": 0.05, "skewness": 0.05, "kurtosis": 0.2, "score share": 0.01}
+# How the moments divide the level. The first two can only misfit when the scale is fixed twice.
+LEVEL_SHARES = {"mean": 0.05, "sd": 0.05, "skewness": 0.7, "kurtosis": 0.2}
 
 
 def trait_shape(observed: Observed, moments: NDArray, fitted: NDArray) -> dict[tuple, Comparison]:

@@ -28,7 +28,15 @@ _ITEMS = {
 def findings(check: Check, specification: Specification) -> list[str]:
     """One or two sentences for each kind of misfit found."""
     parts = _scores(check), _items(check, specification), _pairs(check), _persons(check)
-    return [line for part in (*parts, _groups(check)) for line in part]
+    return [line for part in (*parts, _groups(check), _lookalikes(check)) for line in part]
+
+
+def _lookalikes(check: Check) -> Iterator[str]:
+    if check.scores["flag"].any() and (check.items["finding"] == "guessing").any():
+        yield (
+            "Guessing and a skewed trait look alike, so perhaps only one of them is present. Fit "
+            "both remedies and compare them with irt.loo."
+        )
 
 
 def _scores(check: Check) -> Iterator[str]:
@@ -75,7 +83,7 @@ def _pairs(check: Check) -> Iterator[str]:
 def _persons(check: Check) -> Iterator[str]:
     odd, flagged = check.overall.loc["odd patterns"].iloc[0], check.persons["flag"].sum()
     if odd["flag"] or flagged:
-        share = f"{odd.observed:.1%} where the model expects {odd.expected:.1%}"
+        share = f"about {odd.observed:.1%} where the model expects {max(odd.expected, 0):.1%}"
         yield (
             f"Persons: {flagged:,} are flagged in .persons for patterns that are unlikely at any "
             f"trait, as from random or careless responding (such patterns make up {share}). "

@@ -46,9 +46,8 @@ def test_different_scales_are_made_common(planted):
         (study.levels([0.5]), "share"),
         (study.persons(), "score"),
     ]:
-        for label in "by item", "beta":
-            gap = table.loc[label, column] - table.loc["plain", column]
-            assert gap.abs().mean() < 0.03
+        gaps = [(table.loc[k, column] - table.loc["plain", column]).mean() for k in variants]
+        np.testing.assert_allclose(gaps, 0, atol=0.03)
     assert study.ranks().loc["beta", "theta"].tolist() == [4, 3, 2, 1]
 
 

@@ -1,0 +1,1 @@
+"""bayesirt beside its peers: `python -m benchmarks.speed --help`."""

@@ -1,0 +1,1 @@
+"""The other programs' side of each benchmark. Nothing here imports bayesirt."""

@@ -3,6 +3,9 @@
 Person p gave the answers `start[p]` to `start[p + 1]`, to the items `item[...]`.
 """
 
+# Numba's types for intrinsics do not describe how kernels call them.
+# mypy: disable-error-code="call-arg, var-annotated"
+
 import numpy as np
 from numpy.typing import NDArray
 

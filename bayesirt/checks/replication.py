@@ -67,7 +67,7 @@ def replicate(
         np.concatenate([first[:1], *rest])[: draws + 1]
         for first, *rest in zip(own, *tallies, strict=True)
     )
-    return Tallies(*joined), sum(fits)
+    return Tallies(*joined), np.sum(fits, axis=0)
 
 
 def fit_cells(length: NDArray, person_fit: NDArray) -> NDArray:

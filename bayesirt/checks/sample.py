@@ -106,7 +106,7 @@ class Sample:
     def mean_design_effect(self, values: NDArray) -> float:
         """The same for a family of like statistics: steadier than each one's own (Rao-Scott)."""
         ratios = self._design_ratios(values)
-        return max(float(ratios.sum()) / max(np.count_nonzero(ratios), 1), 1) * self.count_effect
+        return max(float(ratios.sum()) / max(int((ratios > 0).sum()), 1), 1) * self.count_effect
 
     def _design_ratios(self, values: NDArray) -> NDArray:
         if self.data.design is None:

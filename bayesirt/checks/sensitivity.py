@@ -193,7 +193,7 @@ def _rates(draws: NDArray, densities: NDArray) -> NDArray:
 
 
 def _steadied(shares: NDArray, quantity: pd.Series, noise: float) -> NDArray:
-    """Pull each share towards its quantity's mean, as far as Monte Carlo error explains the gaps."""
+    """Pull each share towards its quantity's mean, as far as Monte Carlo error explains its gap."""
     kinds = pd.Series(shares, quantity.index).groupby(quantity.to_numpy())
     mean, variance = kinds.transform("mean").to_numpy(), kinds.transform("var").to_numpy()
     return np.clip(mean + ratio(variance - noise, variance).clip(0) * (shares - mean), 0, 1)

@@ -50,7 +50,7 @@ def with_standard_items(fit: Fit) -> Fit:
     else:
         moved = {"b": (draws["b"] - mean) / sd}
     idata = fit.idata.copy()
-    idata["posterior"] = draws.assign(a=draws["a"] * sd, **moved)
+    idata["posterior"] = draws.assign(moved | {"a": draws["a"] * sd})
     return Fit(fit.specification, fit.data, idata)
 
 

@@ -22,7 +22,7 @@ def from_call(text: str, make: Maker, option: str, example: str) -> Any:
         return make(node.func.id, [build(each) for each in node.args], keywords)
 
     try:
-        return build(ast.parse(text.strip(), mode="eval").body)
+        return build(ast.parse(text.replace("\xa0", " ").strip(), mode="eval").body)
     except ModelError:
         raise
     except _MALFORMED:

@@ -70,7 +70,7 @@ def groups(
         ax.tick_params(labelleft=ax is axes[0, 0])
         ax.set_xlabel(label, fontsize=9)
     design = ", allowing for the survey design" * table.attrs["weighted"]
-    note = f"{percent(table.attrs['ci_prob'])} intervals{design}. Dashed: their average."
+    note = f"{percent(table.attrs['ci_prob'])} intervals{design}. Dashed: the average."
     return canvas.finish(figure, f"The {_STATISTICS[by]} of each group", note, fit.converged)
 
 
@@ -111,6 +111,7 @@ def ranks(
         _rank_lines(ax, part.sort_values(labels[0], kind="stable"), labels)
         canvas.heading(ax, dimension)
     note = f"Orange: those that move most, with {percent(table.attrs['ci_prob'])} intervals."
+    note = note if table["max_rank_difference"].any() else "No rank moves."
     title = f"Rank of the {_STATISTICS[table.attrs['by']]} on each metric"
     return canvas.finish(figure, title, note, fit.converged)
 
@@ -127,13 +128,13 @@ def _rank_lines(ax: Axes, table: pd.DataFrame, labels: list[str]) -> None:
         ax.vlines(beside, *values[:, 1:, row].T, color=canvas.ORANGE, alpha=0.3, linewidth=2.5)
         ax.plot(beside, values[:, 0, row], "o-", color=canvas.ORANGE, linewidth=2, markersize=4)
     ranked = zip(table.index, table[labels[0]], strict=True)
-    canvas.name_rows(ax, [f"{name} {rank}" for name, rank in ranked])
+    canvas.name_rows(ax, [f"{name} ({rank})" for name, rank in ranked])
     canvas.name_ticks(ax.xaxis, map(metric_label, labels))
     ax.set_xlim(-0.2, len(labels) - 0.8)
     ax.grid(visible=False, axis="y")
     last = table.sort_values(labels[-1], kind="stable")[labels[-1]]
     right = ax.secondary_yaxis("right")
-    canvas.name_ticks(right.yaxis, [f"{rank} {name}" for name, rank in last.items()])
+    canvas.name_ticks(right.yaxis, [f"({rank}) {name}" for name, rank in last.items()])
     right.tick_params(labelsize=8.5, length=0)
 
 

@@ -41,7 +41,7 @@ def items(
     items : str or list of str, optional
         Names or globs. Of more than 36 panels, 24 are shown, from the easiest to the hardest item.
     overlay : bool
-        Draw all the curves in one panel, without dots.
+        Draw all the curves in one panel, without dots; of more than 12, without names or bands.
     ci_prob : float, optional
 
     Examples
@@ -57,6 +57,7 @@ def items(
         raise ModelError(f"The items {listing(wanted)} have no estimates, and so no curves.")
     note = f"Bands: {percent(grid[0][0].view.summary.ci_prob)} intervals."
     if overlay:
+        note = note if len(names) <= MOST_IN_LEGEND else f"{len(names):,} items, without bands."
         return canvas.finish(_overlaid(grid, names), "Item curves", note, fit.converged)
     note += " Dots: observed shares."
     if len(names) > MOST_PANELS:
@@ -106,14 +107,13 @@ def _overlaid(grid: list[list[TraitAxis]], names: Any) -> Figure:
     for ax, axis in zip(axes, cells, strict=True):
         theta = axis.scale.theta_at(axis.points)
         for name in names.intersection(axis.margin.calibration.items, sort=False):
-            curve = axis.summarise(_probabilities(axis, theta, name)).clip(0, 1)
+            draws = _probabilities(axis, theta, name)
             if len(names) <= MOST_IN_LEGEND:
-                style = canvas.line_style(names.get_loc(name))
-                entries[name] = canvas.band(ax, axis.points, curve, **style)
-                continue
-            faint = min(3 / len(names) ** 0.5, 0.8)
-            ax.fill_between(axis.points, *curve[1:], color=canvas.BLUE, alpha=faint / 16, lw=0)
-            ax.plot(axis.points, curve[0], color=canvas.BLUE, alpha=faint, linewidth=0.7)
+                curve, style = axis.summarise(draws), canvas.line_style(names.get_loc(name))
+                entries[name] = canvas.band(ax, axis.points, curve.clip(0, 1), **style)
+            else:
+                faint = {"alpha": min(4 / len(names) ** 0.5, 0.8), "linewidth": 0.7}
+                ax.plot(axis.points, axis.view.summary.centre(draws), color=canvas.BLUE, **faint)
         axis.draw_on(ax)
         ax.set_ylim(0, 1)
         ax.set_ylabel("P(right)", fontsize=9)

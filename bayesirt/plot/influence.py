@@ -76,10 +76,10 @@ def priors(
         prior, posterior = (
             view.summary(x.to_numpy()) for x in (before[name][draws.columns], draws)
         )
+        ax.use_sticky_edges = False
         wide = ax.barh(range(prior.shape[1]), prior[3] - prior[2], 0.8, prior[2], color=canvas.PALE)
         narrow = canvas.forest(ax, posterior[[0, 2, 3]], markersize=min(100 / prior.shape[1], 4))
         canvas.name_rows(ax, draws.columns, MOST_ROWS)
-        ax.use_sticky_edges = False
         ax.set_xlabel(name, fontsize=9)
     canvas.legend(figure, {"Prior": wide[0], "Posterior": narrow})
     note = f"{percent(view.summary.ci_prob)} intervals, on {metric_label(view.metric.name)}."
@@ -194,15 +194,15 @@ def prior_study(
     names = [name for name in table if f"{name}_se" in table and name != "rank"]
     cells = [(name, *part) for part in by_dimension(table).items() for name in names]
     rows, n = _most_moved(cells), len(study.fits)
-    height = canvas.height_of(len(rows), 0.08 + 0.07 * n)
+    height = canvas.height_of(len(rows), 0.1 + 0.08 * n)
     figure, axes = canvas.wrapped_panels(len(cells), 4, 3.2, height)
     entries = {}
     for ax, (name, dimension, part) in zip(axes, cells, strict=True):
         variant = part.index.get_level_values("variant")
         for k, label in enumerate(study.fits):
             own = part[[each == label for each in variant]].droplevel("variant").reindex(rows)
-            style = canvas.point_style(k) | {"shift": 0.7 * ((k + 0.5) / n - 0.5), "markersize": 3}
-            entries[label] = canvas.forest(ax, canvas.interval(own, name), **style)
+            shift, style = 0.7 * ((k + 0.5) / n - 0.5), canvas.point_style(k)
+            entries[label] = canvas.forest(ax, canvas.interval(own, name), shift, **style)
         canvas.name_rows(ax, rows)
         canvas.heading(ax, dimension)
         ax.set_xlabel(name, fontsize=9)

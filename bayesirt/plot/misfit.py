@@ -1,7 +1,5 @@
 """The predictive checks: the data against what the model replicates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesirt.checks.check import Check
 from bayesirt.checks.check import check as run_checks
+from bayesirt.checks.reference import band
 from bayesirt.errors import ModelError
 from bayesirt.plot import canvas
 from bayesirt.plot.axis import chosen, percent
@@ -20,6 +19,7 @@ from bayesirt.results.fit import Fit
 from bayesirt.results.view import choice
 
 MOST_ROWS = 30
+MOST_SCORES = 61
 
 
 def check(
@@ -79,9 +79,10 @@ def _of(shown: int, every: int) -> str:
 
 
 def _scores(ax: Axes, result: Check) -> None:
-    table, flagged = result.scores, result.scores[result.scores["flag"]]
+    table = result.scores if len(result.scores) <= MOST_SCORES else _in_ranges(result)
+    flagged = table[table["flag"]]
     line = canvas.band(ax, table.index, canvas.interval(table, "expected"))
-    dots = ax.plot(table["observed"], "o", color="black", markersize=3.5 if len(table) < 60 else 2)
+    dots = ax.plot(table["observed"], "o", color="black", markersize=3.5)
     ax.plot(flagged["observed"], "X", color=canvas.ORANGE, markersize=7)
     ax.legend([*dots, line], ["Observed", "Replicated"], frameon=False, fontsize=8.5)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -89,6 +90,20 @@ def _scores(ax: Axes, result: Check) -> None:
     ax.set_ylabel("Share of persons", fontsize=9)
     ax.set_ylim(bottom=0)
     canvas.heading(ax, "Scores")
+
+
+def _in_ranges(result: Check) -> pd.DataFrame:
+    """On a long test few persons have any one score, so neighbouring scores are joined."""
+    table, shares = result.scores, result.replicated_scores
+    width = -(-len(table) // 25)
+    middle = table.index.to_numpy() // width * width + (width - 1) / 2
+    # The table's intervals are wider than the replicates' by what a survey design adds.
+    own = np.diff(canvas.interval(table, "expected")[1:], axis=0).sum()
+    plain = np.diff(band(shares.to_numpy(), 1.0, result.ci_prob), axis=0).sum()
+    effect = (own / plain) ** 2 if plain else 1.0
+    lower, upper = band(shares.T.groupby(middle).sum().to_numpy().T, effect, result.ci_prob)
+    joined = table.groupby(middle).agg({"observed": "sum", "expected": "sum", "flag": "any"})
+    return joined.assign(expected_lower=lower, expected_upper=upper)
 
 
 def _items(ax: Axes, result: Check) -> None:
@@ -111,7 +126,8 @@ def _matrix(ax: Axes, table: pd.DataFrame, rows: Any, columns: Any, least: float
     reach = np.nanmax(np.append(effect.abs(), least))
     named = effect.set_axis(rows).set_axis(columns, axis=1)
     image = canvas.heat_map(ax, named, -reach, reach, MOST_ROWS)
-    ax.plot(*np.nonzero(flag)[::-1], "X", color="black", markersize=5, mec="white", mew=0.4)
+    cross: dict[str, Any] = {"markersize": 6 if len(rows) > 15 else 9, "mec": "white", "mew": 0.7}
+    ax.plot(*np.nonzero(flag)[::-1], "X", color="black", **cross)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0.15, 0.03, 0.7)))
     bar.set_label(of, fontsize=9)
     bar.ax.tick_params(labelsize=8)
@@ -143,7 +159,7 @@ def _groups(ax: Axes, result: Check) -> None:
 
 def _persons(ax: Axes, result: Check) -> None:
     table = result.persons.dropna(subset="effect")
-    bins = np.histogram_bin_edges(table["effect"], 40)
+    bins = np.histogram_bin_edges(table["effect"], 40).tolist()
     ax.hist(table["effect"], bins, color="#A0A0A0")
     ax.hist(table["effect"][table["flag"]], bins, color=canvas.ORANGE)
     ax.set_xlabel("Person fit lz* (negative: unlikely answers)", fontsize=9)
@@ -163,6 +179,7 @@ def _rest_scores(result: Check, items: Any) -> Figure:
         ax.plot(own["rest_score"], own["observed"], "o", color=colour, markersize=3.5)
         canvas.heading(ax, canvas.short(name, 18) + f": {row['finding']}" * row["flag"])
         ax.set(ylim=(-0.03, 1.03), yticks=[0, 0.5, 1])
+        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         ax.set_xlabel("Rest score", fontsize=9)
     return figure
 

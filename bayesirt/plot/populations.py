@@ -73,7 +73,7 @@ def traits(
 
 def _evenly(axis: TraitAxis, size: int = 120) -> NDArray:
     """The middles of equal cells on the metric, where its slope is not yet 0."""
-    return np.linspace(*axis.points[[0, -1]], 2 * size + 1)[1::2]
+    return np.linspace(axis.points[0], axis.points[-1], 2 * size + 1)[1::2]
 
 
 def _densities(axis: TraitAxis, x: NDArray, groups: NDArray) -> Iterator[NDArray]:
@@ -138,7 +138,7 @@ def persons(fit: Results, metric: Any = None, *, ci_prob: float | None = None) -
     for (above, below), axis, own in zip(axes.T, cells, scores.T, strict=True):
         x, groups = _evenly(axis), np.arange(len(data.groups))
         mixture = np.asarray(sum(_densities(axis, x, groups))) / len(groups)
-        bins = np.linspace(*axis.points[[0, -1]], 41)
+        bins = np.linspace(axis.points[0], axis.points[-1], 41)
         bars = above.hist(own, bins, weights=weight, density=True, color=canvas.PALE)[2]
         line = canvas.band(above, x, axis.summarise(mixture).clip(0))
         above.set_ylabel("Persons", fontsize=9)

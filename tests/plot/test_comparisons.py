@@ -36,6 +36,6 @@ def test_ranks_cross_where_a_metric_rewards_spread(make_fit, items):
     fit = make_fit(items, {"narrow": 0.2, "wide": 0.0})
     fit.idata["posterior"]["trait_sd"].values[..., 1] += 1
     ax = irt.plot.ranks(fit, {"theta": "theta", "exp": np.exp}).axes[0]
-    assert rows(ax) == ["narrow 1", "wide 2"]
-    assert rows(ax.child_axes[0]) == ["1 wide", "2 narrow"]
+    assert rows(ax) == ["narrow (1)", "wide (2)"]
+    assert rows(ax.child_axes[0]) == ["(1) wide", "(2) narrow"]
     assert [list(line.get_ydata()) for line in ax.lines[:2]] == [[0, 1], [1, 0]]

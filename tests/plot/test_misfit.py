@@ -20,6 +20,13 @@ def test_the_observed_scores_are_the_data(lsat):
     assert_allclose(dots.get_ydata(), [0.012, 0.040, 0.114, 0.205, 0.321, 0.308])
 
 
+def test_a_long_tests_scores_are_joined_into_ranges(large):
+    middle, drawn = irt.plot.check(large, "scores").axes[0].lines[1].get_data()
+    totals, half = large.data.to_frame().sum(axis=1), (middle[1] - middle[0]) / 2
+    assert len(middle) <= 25
+    assert_allclose(drawn, [((totals - x).abs() < half).mean() for x in middle])
+
+
 def test_a_dependent_pair_is_crossed(twins):
     crosses = irt.plot.check(twins, "pairs").axes[0].lines[0].get_xydata().tolist()
     assert crosses == [[3, 1], [1, 3]]

@@ -189,7 +189,7 @@ def _plain_messages() -> Iterator[None]:
         message = f"{error.filename}: {error.strerror}." if error.filename else error
         raise _exit(REFUSED, message) from None
     except KeyboardInterrupt:
-        raise _exit(INTERRUPTED, "Interrupted. Earlier results are as they were.") from None
+        raise _exit(INTERRUPTED, "Interrupted.") from None
 
 
 def _exit(code: int, message: object) -> typer.Exit:

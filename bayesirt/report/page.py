@@ -6,6 +6,7 @@ import base64
 import errno
 import io
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,6 @@ from bayesirt.checks.options import require_fit
 from bayesirt.data.display import summary
 from bayesirt.data.files import atomic_path
 from bayesirt.errors import ModelError
-from bayesirt.model.priors import describe, is_fixed
 from bayesirt.report.tables import by_rank, formatted, has_comparison, item_parameters, percent
 from bayesirt.report.terminal import weighting
 from bayesirt.results.display import of_fit
@@ -37,7 +37,7 @@ METRICS = {
     "xi": "ξ, the arc length",
 }
 MOST_FLAGS, MOST_PANELS = 25, 12
-_DPI = 110
+_MOST_MARKS = 200
 
 
 def report(
@@ -121,7 +121,7 @@ def _contents(fit: Fit, metric: Any, ci_prob: float | None, estimand: str) -> di
         "data": summary(fit.data),
         "weighting": weighting(fit),
         "model": _model(fit),
-        "diagnostics": _Table.of(fit.diagnostics().nsmallest(5, "ess_bulk").pipe(_whole_ess)),
+        "diagnostics": _Table.of(_weakest(fit.diagnostics())),
         "metric": items.attrs["metric"],
         "metrics": METRICS,
         "percent": percent(ci_prob),
@@ -135,22 +135,16 @@ def _contents(fit: Fit, metric: Any, ci_prob: float | None, estimand: str) -> di
     }
 
 
-def _whole_ess(diagnostics: pd.DataFrame) -> pd.DataFrame:
+def _weakest(diagnostics: pd.DataFrame) -> pd.DataFrame:
     sizes = diagnostics[["ess_bulk", "ess_tail"]].fillna(0).round().astype(int)
-    return diagnostics.assign(**sizes)
+    return diagnostics.assign(**sizes).iloc[sizes.min(axis=1).to_numpy().argsort()[:5]]
 
 
-def _model(fit: Fit) -> dict[str, list[str]]:
-    model = fit.model
-    relation = {name: "=" if is_fixed(each) else "~" for name, each in model.priors.items()}
-    dimensions = fit.specification.dimensions or {}
-    return {
-        "model": [of_fit(fit)["model"]],
-        "equation": [model.equation],
-        "dimensions": [f"{name}: {len(own)} items" for name, own in dimensions.items()],
-        "priors": [f"{k} {relation[k]} {describe(each)}" for k, each in model.priors.items()],
-        "scale": [fit.run["scale"]],
-    }
+def _model(fit: Fit) -> str:
+    try:
+        return str(fit.model)
+    except ModelError:  # A saved fit keeps another library's priors only as text.
+        return f"{of_fit(fit)['model']}\n{fit.run['scale']}\nPriors: {fit.specification.priors}"
 
 
 def _groups(fit: Fit, metric: Any, ci_prob: float | None, estimand: str) -> dict[str, _Table | str]:
@@ -197,6 +191,15 @@ def _figures(
 
 
 def _embedded(figure: Figure) -> dict[str, Any]:
+    """As SVG whose text the browser sets, since it has fonts for scripts that Matplotlib lacks."""
+    from matplotlib import rc_context
+
+    for ax in figure.axes:
+        if len(marks := [*ax.lines, *ax.collections]) > _MOST_MARKS:
+            for mark in marks:
+                mark.set_rasterized(True)
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=_DPI)
-    return {"png": base64.b64encode(image.getbuffer()).decode(), "inches": figure.get_figwidth()}
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib .* not support")
+        figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
+    return {"svg": base64.b64encode(image.getbuffer()).decode(), "inches": figure.get_figwidth()}

@@ -32,6 +32,8 @@ def weighting(fit: Fit) -> str:
     """Whether the fit allows for a survey design, as a sentence."""
     if fit.data.design is None:
         return "The fit is unweighted: it treats the persons as a simple random sample."
+    if (fit.data.design.weight == 1).all():
+        return "The fit is unweighted, but its intervals respect the survey design."
     return "The fit is weighted, and its intervals respect the survey design."
 
 

@@ -49,7 +49,7 @@ def page_of(fit, folder, **options):
 def fit():
     frame = answers(900, mean=np.tile([-0.6, 0.6, 0], 300)).rename(columns={"i02": HOSTILE})
     frame["i05"] = frame[HOSTILE]
-    data = irt.read(frame, group=["low", HOSTILE, "mid"] * 300)
+    data = irt.read(frame, group=["low", HOSTILE, "中"] * 300)
     return irt.fit(irt.Model(data), random_seed=1)
 
 
@@ -64,7 +64,7 @@ def page(fit, folder):
 
 
 def test_it_has_every_part(fit, page):
-    for fact in ("900", fit.model.equation, fit.model.scale, "The fit converged", "unweighted"):
+    for fact in ("900", str(fit.model), "The fit converged", "unweighted"):
         assert fact in page.text
     checked = irt.check(fit)
     assert all(finding in page.text for finding in checked.findings)
@@ -80,14 +80,14 @@ def test_groups_come_on_each_metric_by_rank(fit, page, metric):
     heading, *rows = page.rows[f"groups-{metric}"]
     means = fit.groups(metric)["mean"]
     assert heading[:4] == ["group", "mean", "SE", "95% interval"]
-    assert [row[:2] for row in rows] == [[g, f"{means[g]:z.3f}"] for g in (HOSTILE, "mid", "low")]
+    assert [row[:2] for row in rows] == [[g, f"{means[g]:z.3f}"] for g in (HOSTILE, "中", "low")]
 
 
 def test_it_is_one_offline_file_without_scripts_or_ids(page):
     assert not {tag for tag, _ in page.tags} & {"script", "link", "iframe"}
     sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
     assert len(sources) == 5
-    assert all(source.startswith("data:image/png;base64,") for source in sources)
+    assert all(source.startswith("data:image/svg+xml;base64,") for source in sources)
     assert all(x["href"][1:] in page.rows for _, x in page.tags if "href" in x)
     assert "p0001" not in page.text
 

@@ -1,7 +1,7 @@
 """Compile a log density and its gradient into one C function, and keep that on disk.
 
 The function is `f(position*, gradient*, record*, table*, task)`. The table holds the address and
-shape of each of the graph's shared variables, so data, grids and prior values can change freely.
+shape of each of the graph's shared variables and constants named `_...`, so data, grids and prior values can change freely.
 The cache's key is a digest of the graph as it was built: when it is known, PyTensor differentiates
 and rewrites nothing.
 """
@@ -71,10 +71,10 @@ def _digest(outputs: list[Any], inputs: list[Any], shared: list[Any]) -> str:
     lines: list[Any] = [pm.__version__, pytensor.__version__, source_hash("inference")]
 
     def name(x: Any) -> Any:
-        if isinstance(x, Constant):
+        if isinstance(x, Constant) and not (x.name or "").startswith("_"):
             return str(x.type), pickle.dumps(x.data)
         if x not in label:
-            assert isinstance(x, SharedVariable), x
+            assert isinstance(x, SharedVariable | Constant), x
             label[x] = len(shared), str(x.type)
             shared.append(x)
         return label[x]

@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+from pytensor.graph import Constant
 
 from bayesirt.inference.compiling import compile_density
 from bayesirt.likelihood.integration import GRADIENT, SKIP, VALUE
@@ -33,7 +34,8 @@ class Density:
         """Compile a target, unless one of the same structure has been compiled before."""
         record = [tensor for tensor, _ in target.record.values()]
         function, shared = compile_density(target.position, target.task, target.log_density, record)
-        values = [np.asarray(x.get_value(borrow=True), order="C") for x in shared]
+        held = (x.data if isinstance(x, Constant) else x.get_value(borrow=True) for x in shared)
+        values = [np.asarray(value, order="C") for value in held]
         return cls(target, function, [x.name for x in shared], values, cores)
 
     def using(self, **values: Any) -> "Density":

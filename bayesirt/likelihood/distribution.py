@@ -49,7 +49,10 @@ class ResponsesRV(SymbolicRandomVariable):
     @classmethod
     def rv_op(cls, *inputs: Any, size: Any = None, rng: Any = None) -> Any:
         outer = [normalize_rng_param(rng), *map(pt.as_tensor, inputs)]
-        rng, *parameters, group, _, given = inner = [x.type() for x in outer]
+        rng, *parameters, group, _, given = inner = [
+            outer[0].type(),
+            *(pt.tensor(dtype=x.dtype, shape=(None,) * x.ndim) for x in outer[1:]),
+        ]
         rng, right = cls.draw_probabilities(rng, group, *parameters)
         rng, chance = pt.random.uniform(size=given.shape, rng=rng, return_next_rng=True)
         answers = pt.where(given, chance < right, NOT_GIVEN).astype("int8")

@@ -97,15 +97,11 @@ def information_bound(calibration: Calibration, n_answers: int) -> float:
     return float(np.sort(information)[:, ::-1][:, :n_answers].sum(axis=1).max())
 
 
-def quadrature_for(
-    data: Responses, calibration: Calibration, margin: float = 1.0, level: int = 0
-) -> Quadrature:
+def quadrature_for(data: Responses, calibration: Calibration, margin: float = 1.0) -> Quadrature:
     """A quadrature that should do near these draws; `margin` times finer, and somewhat wider."""
     if len(calibration.dimensions) > 1:
         grid = calibration.population_grid(per_sd=10)
     else:
         grid = person_grid(calibration, most_information(data, calibration), 0.8)
     extra = 0 if calibration.trait.support else (margin - 1) * (grid.upper - grid.lower) / 4
-    return Quadrature(
-        Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / margin), level
-    )
+    return Quadrature(Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / margin))

@@ -83,7 +83,7 @@ def simulate(
     calibration = Calibration.from_table(read_item_table(items), as_trait(trait))
     limits.check_persons(n)
     limits.check_cells(n, len(calibration.items))
-    calibration.correlation[0] = _correlation_matrix(correlation, len(calibration.dimensions))
+    calibration.correlation[0] = correlation_matrix(correlation, len(calibration.dimensions))
     rng = np.random.default_rng(random_seed)
     theta = draw_traits(calibration, 0, np.zeros(n, np.intp), rng)
     right = np.empty((n, len(calibration.items)), np.int8)
@@ -92,7 +92,8 @@ def simulate(
     return read(pd.DataFrame(right, columns=calibration.items))
 
 
-def _correlation_matrix(correlation: Any, size: int) -> NDArray:
+def correlation_matrix(correlation: Any, size: int) -> NDArray:
+    """From one correlation for all pairs, or from a matrix, which is checked."""
     matrix = np.array(correlation, float)
     if matrix.ndim == 0:
         matrix = np.where(np.eye(size), 1.0, matrix)

@@ -87,11 +87,6 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
     priors |= {x.name: x.sum() for x in model.potentials}
     observed = [rv for rv in model.observed_RVs if rv.name != "responses"]
     priors |= {rv.name: _log_density(rv, model.rvs_to_values[rv]) for rv in observed}
-    jacobians = [
-        transform.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs).sum()
-        for rv in model.free_RVs
-        if (transform := model.rvs_to_transforms[rv]) is not None
-    ]
     record = {("posterior", x.name): x for x in [*model.free_RVs, *model.deterministics]}
     shapes = _shapes(graph, list(record.values()))
     record |= {("log_prior", name): term for name, term in priors.items()}
@@ -102,16 +97,14 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
         x: slice(end - origins[x].start.size, end) for x, end in zip(origins, ends, strict=True)
     }
     position, values, starts, jacobian = _unpack(graph, origins, places)
-    outputs = model.replace_rvs_by_values(
-        [pt.add(0.0, *priors.values(), *jacobians), *record.values()]
-    )
+    outputs = [pt.add(0.0, *priors.values(), jacobian), *record.values()]
     log_prior, *recorded = graph_replace(outputs, values, strict=False)
     shapes += [()] * (len(recorded) - len(shapes))
     item = graph.item_of_entry
     return Target(
         position,
         task,
-        recorded[-1] + constant("prior_weight", 1.0) * (log_prior + jacobian),
+        recorded[-1] + constant("prior_weight", 1.0) * log_prior,
         dict(zip(record, zip(recorded, shapes, strict=True), strict=True)),
         np.concatenate([starts[rv].ravel() for rv in origins]),
         np.concatenate([origin.error.ravel() for origin in origins.values()]),
@@ -135,7 +128,7 @@ def _log_density(rv: Any, value: Any) -> Any:
 def _unpack(
     graph: Graph, origins: dict[Any, Origin], places: dict[Any, slice]
 ) -> tuple[Any, dict, dict, Any]:
-    """The vector; PyMC's value variables in terms of it; its start; the log Jacobian."""
+    """The vector; the random variables in terms of it; its start; the log Jacobian."""
     position, pieces = pt.vector("position"), {}
     starts = {rv: origin.start for rv, origin in origins.items()}
     for rv, start in starts.items():
@@ -151,8 +144,16 @@ def _unpack(
         values, jacobian = coordinates.backward([pieces[rv] for rv in rvs], scale, constants)
         pieces |= zip(rvs, values, strict=True)
         starts |= zip(rvs, first_guess, strict=True)
-    value_of = graph.parameters.rvs_to_values
-    values = {x: x.type.filter_variable(pieces[rv]) for rv, x in value_of.items() if rv in pieces}
+    model = graph.parameters
+    values = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+    for rv in model.free_RVs:
+        value, transform = pieces[rv], origins[rv].transform or model.rvs_to_transforms[rv]
+        if transform is not None:
+            inputs = rv.owner.inputs
+            both = [transform.backward(value, *inputs), transform.log_jac_det(value, *inputs).sum()]
+            value, term = graph_replace(both, values, strict=False)
+            jacobian += term
+        values[rv] = rv.type.filter_variable(value)
     return position, values, starts, jacobian
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 from numpy.typing import NDArray
@@ -18,9 +17,10 @@ from bayesirt.likelihood.distribution import NOT_GIVEN
 from bayesirt.likelihood.logistic import CopulaRV, GridRV
 from bayesirt.likelihood.marginal import quadrature_for
 from bayesirt.likelihood.ops import WithJacobian
-from bayesirt.likelihood.quadrature import Quadrature, rules
+from bayesirt.likelihood.quadrature import MOST_NODES, Quadrature, rules
 from bayesirt.measurement.calibration import LEVELS, SCORES
 from bayesirt.measurement.curves import LDS_NAMES
+from bayesirt.measurement.grid import Grid
 from bayesirt.measurement.tilting import match_moments, tabulate_quantiles
 from bayesirt.measurement.traits import LogLinear, Normal
 from bayesirt.model.coordinates import Coordinates
@@ -57,7 +57,11 @@ class Graph:
 
     def _unverified_quadrature(self) -> Quadrature:
         """For PyMC's own samplers, which cannot check it, so it is made generous."""
-        return quadrature_for(self.data, self.start.calibration, margin=1.6, level=2)
+        guessed = quadrature_for(self.data, self.start.calibration, margin=1.6).grid
+        lower, upper = self.spec.trait.reach(self.spec.trait.parameters, 6.5)
+        bounds = min(lower, guessed.lower), max(upper, guessed.upper)
+        step = max(guessed.step, (bounds[1] - bounds[0]) / MOST_NODES)
+        return Quadrature(Grid.with_step(*bounds, step), level=1)
 
     def quadrature_values(self, quadrature: Quadrature) -> dict[str, NDArray]:
         """The inputs of the graph that stand for a quadrature."""
@@ -201,8 +205,8 @@ class Graph:
                 "a model without them, such as model.replace()."
             )
         wanted = [*model.free_RVs, *model.deterministics]
-        with pytensor.config.change_flags(mode=INTERPRETED):
-            sample = pm.pytensorf.compile([], wanted, random_seed=rng, mode=INTERPRETED)
+        seed = int(rng.integers(2**63))
+        sample = pm.pytensorf.compile([], wanted, random_seed=seed, mode=INTERPRETED)
         columns = zip(*([np.array(x) for x in sample()] for _ in range(draws)), strict=True)
         return self.labelled(
             {x.name: np.stack(own)[None] for x, own in zip(wanted, columns, strict=True)}

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
@@ -204,6 +205,13 @@ class Model:
         return f"<table>{''.join(rows)}</table>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The graph is made again where it is needed, unless it may hold the user's terms."""
-        extended = "graph" in vars(self) and self.graph.extra_terms
-        return {name: value for name, value in vars(self).items() if name != "graph" or extended}
+        """The graph is made again where it is needed, unless it holds the user's terms."""
+        state = dict(vars(self))
+        if (graph := state.pop("graph", None)) is not None and graph.extra_terms:
+            state["graph"] = cloudpickle.dumps(graph)  # A PyMC model is beyond plain pickle.
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "graph" in state:
+            self.graph = cloudpickle.loads(state["graph"])

@@ -16,7 +16,7 @@ from bayesirt.measurement.traits import Beta, LogLinear, Trait
 from bayesirt.model.priors import Prior
 from bayesirt.model.start import Start
 from bayesirt.model.structure import Structure, TraitParameter
-from bayesirt.model.variables import Origin, Variables, constant
+from bayesirt.model.variables import Origin, Variables, constant, prior_value
 
 # Roughly what one person's answers tell about each kind of parameter.
 _INFORMATION = {"location": 0.65, "scale": 0.9, "shape": 0.04}
@@ -167,10 +167,11 @@ class Population:
             f"{name}_contrast",
             sigma=spread,
             dims=("contrast", *self._dims),
-            default_transform=Standardised(constant(f"{name}_information", information)),
+            default_transform=Standardised(information),
         )
         zeros = np.zeros_like(information)
-        self.variables.origins[contrast] = Origin(f"{name}_contrast", zeros, zeros + 1)
+        as_input = Standardised(constant(f"{name}_information", information))
+        self.variables.origins[contrast] = Origin(f"{name}_contrast", zeros, zeros + 1, as_input)
         return pt.dot(basis, contrast)
 
     def cholesky(self) -> Any:
@@ -186,7 +187,7 @@ class Population:
                 f"correlation={prior} must be irt.Prior('LKJ', eta=...), with eta > 0."
             )
         row, column = np.tril_indices(n_dims, -1)
-        shape = constant("correlation_shape", eta + (n_dims - 2 - column) / 2)
+        shape = prior_value("correlation_shape", eta + (n_dims - 2 - column) / 2)
         share = pm.Beta("correlation_partial", shape, shape, dims="dimension_pair")
         start = 2 * np.arctanh(0.5 / (1 + 0.5 * column))
         error = np.full(len(row), (1 + self.sizes.sum() / 25) ** -0.5)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
 from pytensor.compile.mode import Mode
 from scipy.special import logit
@@ -22,16 +23,25 @@ _FORWARD = {None: np.asarray, "log": np.log, "logodds": logit}
 
 @dataclass(frozen=True)
 class Origin:
-    """Which prior a variable belongs to, and a rough unconstrained value and standard error."""
+    """Which prior a variable belongs to, and a rough unconstrained value and standard error.
+
+    `transform` replaces PyMC's own in the compiled model.
+    """
 
     prior_name: str
     start: NDArray
     error: NDArray
+    transform: Any = None
 
 
 def constant(name: str, value: ArrayLike) -> Any:
     """A value that the compiled model takes as an input, so that another compiles nothing."""
     return pytensor.shared(np.array(value, order="C"), f"_{name}", borrow=True)
+
+
+def prior_value(name: str, value: ArrayLike) -> Any:
+    """The same for a prior's parameter. PyMC would take a shared one for data that may change."""
+    return pt.constant(np.array(value, float, order="C"), f"_{name}")
 
 
 def transform_name(rv: Any) -> str | None:
@@ -58,7 +68,7 @@ class Variables:
         """A variable shaped like `start`. `among` picks its entries from one value per item."""
         start = np.asarray(start, float)
         if is_fixed(prior):
-            return constant(name, np.full(start.shape, prior))
+            return prior_value(name, np.full(start.shape, prior))
         if is_foreign(prior):
             create = getattr(prior, "create_variable", None)
             rv = create(name) if create else prior.to_pymc(name, dims=dims)
@@ -96,7 +106,7 @@ class Variables:
             if isinstance(value, list) and among is None:
                 raise ModelError(f"{key} of the prior of {prior_name} must be a single number.")
             if isinstance(value, list) and among is not None:
-                parameters[key] = constant(own, per_item(value, among, prior_name)[among])
+                parameters[key] = prior_value(own, per_item(value, among, prior_name)[among])
             else:
                 guess, error = float(key != "mu"), (1 + start.size) ** -0.5
                 parameters[key] = self.add(own, own, value, guess, error)

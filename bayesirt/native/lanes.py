@@ -20,6 +20,8 @@ WIDTH = 8
 _REALS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
+# Callers leave out an intrinsic's first argument, which a type checker cannot know.
+_intrinsic: Callable[[Callable], Any] = intrinsic
 _FUSE = ("contract",)
 
 
@@ -212,13 +214,13 @@ def _view(array: types.Array, ndim: int) -> tuple[Any, Callable]:
     return result(array), generate
 
 
-@intrinsic
+@_intrinsic
 def split(context: Any, array: types.Array) -> Any:
     """`split(x)`: a view of doubles [..., 8m] as lanes [..., m]."""
     return _view(array, array.ndim)
 
 
-@intrinsic
+@_intrinsic
 def pack(context: Any, array: types.Array) -> Any:
     """`pack(x)`: a view of doubles [..., 8] as lanes [...]."""
     return _view(array, array.ndim - 1)

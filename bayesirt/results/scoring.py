@@ -14,7 +14,7 @@ from bayesirt.data.record import Reading
 from bayesirt.errors import DataWarning, ModelError, listing
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.metrics import Metric, as_metric
-from bayesirt.measurement.simulation import _correlation_matrix
+from bayesirt.measurement.simulation import correlation_matrix
 from bayesirt.measurement.traits import as_trait
 from bayesirt.results.fit import load
 from bayesirt.results.persons import Persons
@@ -113,7 +113,7 @@ def _of_table(source: Any, metric: Any, ci_prob: Any, trait: Any, correlation: A
     table, trait = read_item_table(source), as_trait("normal" if trait is None else trait)
     calibration = Calibration.from_table(table, trait)
     if correlation is not None:
-        calibration.correlation[0] = _correlation_matrix(correlation, len(calibration.dimensions))
+        calibration.correlation[0] = correlation_matrix(correlation, len(calibration.dimensions))
     named = isinstance(source, pd.DataFrame) and source.index.name == "item"
     unestimated = (source.index.astype(str) if named else table.index).difference(table.index)
     chosen = as_metric(("delta" if table.attrs["lds"] else "theta") if metric is None else metric)

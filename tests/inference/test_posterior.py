@@ -1,0 +1,99 @@
+"""The posterior against other ways of computing it."""
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import plain
+import pymc as pm
+import pytest
+
+import bayesirt as irt
+from bayesirt.model import coordinates
+from benchmarks.calibration import uniformity
+
+PRIORS = {"a": irt.Prior("LogNormal", mu=0.2, sigma=0.2), "b": irt.Prior("Normal", mu=0, sigma=1)}
+
+
+def assert_same_posterior(first, second, names):
+    for name in names:
+        for statistic, method in (xr_mean, "mean"), (xr_sd, "sd"):
+            error = np.hypot(
+                *(az.mcse(x, var_names=[name], method=method)[name].values for x in (first, second))
+            )
+            gap = statistic(first, name) - statistic(second, name)
+            assert (np.abs(gap) < 4.5 * error + 1e-12).all(), (name, method, gap / error)
+
+
+def xr_mean(idata, name):
+    return idata["posterior"][name].mean(("chain", "draw")).values
+
+
+def xr_sd(idata, name):
+    return idata["posterior"][name].std(("chain", "draw")).values
+
+
+def test_both_samplers_match_plain_pymc_with_theta_sampled():
+    frame = plain.grouped_data([0.4, -0.4], 250, n_items=6)
+    group = (frame["group"] == "g1").to_numpy(int)
+    with pm.Model():
+        a, b = pm.LogNormal("a", 0.2, 0.2, shape=6), pm.Normal("b", 0, 1, shape=6)
+        mean, sd = pm.Normal("mean", 0, 3), pm.LogNormal("sd", 0, 1)
+        pm.Deterministic("trait_mean", pm.math.stack([0 * mean, mean]))
+        pm.Deterministic("trait_sd", pm.math.stack([sd**0, sd]))
+        theta = mean * group + sd**group * pm.Normal("z", shape=500)
+        pm.Bernoulli(
+            "x", logit_p=a * (theta[:, None] - b), observed=frame.iloc[:, :6].to_numpy(int)
+        )
+        reference = pm.sample(2000, tune=500, chains=2, random_seed=1, progressbar=False)
+
+    model = irt.Model(
+        irt.read(frame, group="group"), pooling="none", reference_group="g0", priors=PRIORS
+    )
+    for asked, used in ("auto", "independence"), ("nuts", "nuts"):
+        fit = irt.fit(model, random_seed=1, sampler=asked)
+        assert fit.run["sampler"] == used
+        assert_same_posterior(fit.idata, reference, ["a", "b", "trait_mean", "trait_sd"])
+
+
+def test_freeing_the_scale_leaves_the_posterior_unchanged(monkeypatch):
+    model = irt.Model(plain.base_data(n=30))
+    ordinary = irt.fit(model, random_seed=1, draws=3000)
+    monkeypatch.setattr(coordinates, "_MANY_ITEMS", 1)
+    freed = irt.fit(model, random_seed=1, draws=3000)
+    assert_same_posterior(ordinary.idata, freed.idata, ["a", "b", "a_mu", "b_mu", "b_sigma"])
+
+
+@pytest.mark.parametrize("model", ["3pl", "hierarchical"])
+def test_ranks_of_true_values_are_uniform(model):
+    found = uniformity(model, 50)
+    assert found.pop("converged") > 0.95
+    assert (found > 0.002).all(), found
+
+
+def test_log_prior_and_likelihood_are_recorded_without_jacobians():
+    from scipy import stats
+
+    frame = plain.base_data()
+    for sampler in "auto", "nuts":
+        idata = irt.fit(irt.Model(frame), random_seed=1, sampler=sampler).idata.isel(
+            chain=1, draw=7
+        )
+        a, b, a_mu = (idata["posterior"][name].values for name in ("a", "b", "a_mu"))
+        assert idata["log_prior"]["a"] == pytest.approx(
+            stats.lognorm.logpdf(a, 0.6, scale=np.exp(a_mu)).sum()
+        )
+        theta = np.linspace(-7, 7, 101)
+        rows = plain.log_likelihood(
+            frame.to_numpy(), a[:, None] * (theta - b[:, None]), 0, -(theta**2) / 2
+        )
+        assert idata["sample_stats"]["log_likelihood_total"] == pytest.approx(rows.sum(), abs=0.3)
+
+
+def test_counts_are_repeated_rows():
+    frame = irt.datasets.lsat7().to_frame()
+    counted = irt.read(frame.value_counts().reset_index(), count="count")
+    first, second = (irt.fit(irt.Model(data), random_seed=1) for data in (frame, counted))
+    assert_same_posterior(first.idata, second.idata, ["a", "b"])
+    pd.testing.assert_frame_equal(
+        *(irt.mml(irt.Model(data)).items() for data in (frame, counted)), atol=1e-4
+    )

@@ -1,9 +1,9 @@
 """Compile a log density and its gradient into one C function, and keep that on disk.
 
 The function is `f(position*, gradient*, record*, table*, task)`. The table holds the address and
-shape of each of the graph's shared variables and constants named `_...`, so data, grids and prior values can change freely.
-The cache's key is a digest of the graph as it was built: when it is known, PyTensor differentiates
-and rewrites nothing.
+shape of each shared variable, and of each constant whose name starts with `_`, so data, grids and
+prior values can change freely. The cache's key is a digest of the graph as it was built: when it is
+known, PyTensor differentiates and rewrites nothing.
 """
 
 import hashlib
@@ -14,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import batched
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -32,7 +33,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify
 
 from bayesirt.likelihood.ops import KernelOp
-from bayesirt.native.kernels import pointer, source_hash
+from bayesirt.native.kernels import pointer
 
 _REALS = types.CPointer(types.float64)
 SIGNATURE = types.float64(_REALS, _REALS, _REALS, types.CPointer(types.int64), types.int64)
@@ -48,6 +49,7 @@ def log_density(position, gradient, record, table, task):
         record[k] = kept[k]
     return value.item()
 """
+_OWN_SOURCE = Path(__file__).read_bytes()
 _compiled: dict[str, Any] = {}
 _lock = threading.Lock()
 
@@ -68,7 +70,7 @@ def compile_density(position: Any, task: Any, value: Any, record: list[Any]) -> 
 def _digest(outputs: list[Any], inputs: list[Any], shared: list[Any]) -> str:
     """Describe a graph apart from its shared values, which are collected in order of use."""
     label: dict[Any, Any] = {x: k for k, x in enumerate(inputs)}
-    lines: list[Any] = [pm.__version__, pytensor.__version__, source_hash("inference")]
+    lines: list[Any] = [pm.__version__, pytensor.__version__, _OWN_SOURCE]
 
     def name(x: Any) -> Any:
         if isinstance(x, Constant) and not (x.name or "").startswith("_"):

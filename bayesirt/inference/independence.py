@@ -87,7 +87,7 @@ def _efficiency(log_weight: NDArray) -> float:
 
 
 def _has_heavy_tail(log_weight: NDArray) -> bool:
-    """Whether Pareto k is large. It is blind to scale, so it counts only if some weight is large."""
+    """Whether Pareto k is large. Being blind to scale, it counts only if a weight is large."""
     finite = log_weight[np.isfinite(log_weight)]
     if np.exp(finite - finite.max()).mean() > 1 / _HARMLESS_WEIGHT:
         return False

@@ -20,7 +20,7 @@ BLOCK = 32
 # An answer's probability is FLOOR + SPAN·Ψ(y), y = Σ slope·θ − SHIFT, with signs turned if wrong.
 # BEND is the curvature of its log at the latest point. The slopes come last.
 SHIFT, FLOOR, SPAN, BEND, SLOPE = range(5)
-# For each dimension and point. U = Lz; STRETCH is dθ/du; PULL is the log likelihood's gradient in θ.
+# For each dimension and point. U = Lz; STRETCH is dθ/du; PULL is d log P(answers)/dθ.
 Z, U, THETA, STRETCH, PULL = range(5)
 # For each point.
 LOG_F, TERM_OF, SCRATCH = range(3)
@@ -44,7 +44,7 @@ class Batch(NamedTuple):
 @step
 def load(
     batch: Batch, slope: NDArray, intercept: NDArray, guess: NDArray, tape: NDArray, first: int
-) -> int:
+) -> np.int64:
     """Copy the rows' item and trait parameters into lanes; return their most answers."""
     group, n_dims, answers = section(tape, GROUP), slope.shape[1], batch.answers
     start, term = section(tape, ANSWERS + START), section(tape, ANSWERS + TERM)

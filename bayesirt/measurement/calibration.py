@@ -48,13 +48,10 @@ class Calibration:
         slope = table.filter(regex="^a(_|$)")
         names = pd.Index([name[2:] or "theta" for name in slope.columns], name="dimension")
         intercept = table["d"] if "d" in table else table["a"] * table["b"]
-        values = (np.array(x, float, order="C")[None] for x in (slope, intercept, table["c"]))
-        population, correlation = (
-            np.tile(trait.parameters, (1, 1, len(names), 1)),
-            np.eye(len(names)),
-        )
-        groups = pd.Index(["all"], name="group")
-        return cls(table.index, groups, names, trait, *values, population, correlation[None])
+        a, d, c = (np.array(x, float, order="C")[None] for x in (slope, intercept, table["c"]))
+        population = np.tile(trait.parameters, (1, 1, len(names), 1))
+        groups, uncorrelated = pd.Index(["all"], name="group"), np.eye(len(names))[None]
+        return cls(table.index, groups, names, trait, a, d, c, population, uncorrelated)
 
     def __len__(self) -> int:
         return len(self.slope)

@@ -141,8 +141,8 @@ def _unpack(
     if (coordinates := graph.coordinates) is not None:
         rvs, scale = coordinates.variables, [pieces[x] for x in _SCALE if x in pieces]
         first_guess, constants = coordinates.forward(graph.start.calibration)
-        values, jacobian = coordinates.backward([pieces[rv] for rv in rvs], scale, constants)
-        pieces |= zip(rvs, values, strict=True)
+        moved, jacobian = coordinates.backward([pieces[rv] for rv in rvs], scale, constants)
+        pieces |= zip(rvs, moved, strict=True)
         starts |= zip(rvs, first_guess, strict=True)
     model = graph.parameters
     values = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}

@@ -196,12 +196,10 @@ class Model:
         return "\n".join(f"{label:<12}{text}" for label, text in facts.items() if text)
 
     def _repr_html_(self) -> str:
-        left = 'style="text-align:left;vertical-align:top"'
-        rows = (
-            f"<tr><th {left}>{label}</th><td {left}>{'<br>'.join(map(html.escape, lines))}</td></tr>"
-            for label, lines in self._facts().items()
-            if lines
-        )
+        left, rows = 'style="text-align:left;vertical-align:top"', []
+        for label, lines in self._facts().items():
+            if text := "<br>".join(map(html.escape, lines)):
+                rows.append(f"<tr><th {left}>{label}</th><td {left}>{text}</td></tr>")
         return f"<table>{''.join(rows)}</table>"
 
     def __getstate__(self) -> dict[str, Any]:

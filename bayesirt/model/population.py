@@ -131,8 +131,8 @@ class Population:
             free = np.delete(free, self.reference or 0)
         start, error = self._guess(parameter, self.sizes[free])
         dims = ("other_group" if parameter.held else "group", *self._dims)
-        guesses = (self._filled(x, len(free)) for x in (start, error))
-        own = self.variables.add(f"{name}_free", name, parameter.prior, *guesses, dims)
+        starts, errors = (self._filled(x, len(free)) for x in (start, error))
+        own = self.variables.add(f"{name}_free", name, parameter.prior, starts, errors, dims)
         if not parameter.held:
             return own
         held = constant(f"{name}_held", self._filled(parameter.value, len(self.sizes)))

@@ -34,13 +34,13 @@ def stamped[F: Callable](function: F) -> F:
 def kernel(function: Callable) -> Any:
     """Compile a function that Python calls. It releases the GIL, so threads overlap."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.njit(stamped(function), cache=True, **options)  # type: ignore[call-overload]
+    return numba.njit(stamped(function), cache=True, **options)
 
 
 def step(function: Callable) -> Any:
     """Compile a part of a kernel. It cannot allocate, and so counts no references."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, error_model="numpy", **options)  # type: ignore[call-overload]
+    return numba.njit(function, error_model="numpy", **options)
 
 
 @cache

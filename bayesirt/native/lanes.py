@@ -20,8 +20,6 @@ WIDTH = 8
 _REALS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
-# Callers leave out an intrinsic's first argument, which a type checker cannot know.
-_intrinsic: Callable[[Callable], Any] = intrinsic
 _FUSE = ("contract",)
 
 
@@ -61,7 +59,7 @@ def _lanewise(arity: int, result: types.Type = LANES) -> Callable[[Callable], An
     """Make a kernel function of a code generator. Plain numbers are repeated in every lane."""
 
     def register(generate: Callable) -> Callable:
-        def typer(context: Any) -> Callable:
+        def typer(context: Any) -> Any:
             # Numba reads the number of arguments off the signature.
             return {1: lambda a: result, 2: lambda a, b: result, 4: lambda a, b, c, d: result}[
                 arity
@@ -214,13 +212,13 @@ def _view(array: types.Array, ndim: int) -> tuple[Any, Callable]:
     return result(array), generate
 
 
-@_intrinsic
+@intrinsic
 def split(context: Any, array: types.Array) -> Any:
     """`split(x)`: a view of doubles [..., 8m] as lanes [..., m]."""
     return _view(array, array.ndim)
 
 
-@_intrinsic
+@intrinsic
 def pack(context: Any, array: types.Array) -> Any:
     """`pack(x)`: a view of doubles [..., 8] as lanes [...]."""
     return _view(array, array.ndim - 1)

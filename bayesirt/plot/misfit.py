@@ -123,7 +123,8 @@ def _matrix(ax: Axes, table: pd.DataFrame, rows: Any, columns: Any, least: float
     cells = pd.MultiIndex.from_product([rows, columns])
     effect = pd.DataFrame(table["effect"].reindex(cells).to_numpy().reshape(len(rows), -1))
     flag = table["flag"].reindex(cells, fill_value=False).to_numpy().reshape(effect.shape)
-    reach = np.nanmax(np.append(effect.abs(), least))
+    # An unflagged effect can be huge by chance, as for an item that nearly all solve.
+    reach = effect.abs().to_numpy()[flag].max(initial=least)
     named = effect.set_axis(rows).set_axis(columns, axis=1)
     image = canvas.heat_map(ax, named, -reach, reach, MOST_ROWS)
     cross: dict[str, Any] = {"markersize": 6 if len(rows) > 15 else 9, "mec": "white", "mew": 0.7}

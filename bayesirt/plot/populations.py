@@ -62,7 +62,7 @@ def traits(
             _ridges(ax, x, values, names)
             continue
         lines = [canvas.band(ax, x, values[:, k], **canvas.line_style(k)) for k in range(len(kept))]
-        ax.set_ylim(0, 1.08 * min(values.max(), 3 * np.quantile(values[2], 0.95, axis=1).max()))
+        ax.set_ylim(0, _ceiling(values[2]))
         ax.set_ylabel("Density", fontsize=9)
     if not stacked and len(fit.data.groups) > 1:
         canvas.legend(figure, dict(zip(names, lines, strict=True)))
@@ -90,11 +90,16 @@ def _densities(axis: TraitAxis, x: NDArray, groups: NDArray) -> Iterator[NDArray
         yield np.exp((natural[:, None] @ features)[:, 0] - area) * stretch
 
 
+def _ceiling(densities: NDArray) -> float:
+    """The top of a panel. A spike at the end of a bounded metric may run past it."""
+    return 1.08 * min(densities.max(), 3 * np.quantile(densities, 0.95, axis=-1).max())
+
+
 def _ridges(ax: Axes, x: NDArray, values: NDArray, names: pd.Index) -> None:
     means = values[0] @ x / values[0].sum(axis=1)
     order = np.argsort(-means, kind="stable")
     rise = max(1.6, len(names) / 60)
-    heights = values * rise / np.median(values[0].max(axis=1))
+    heights = values * rise / np.median(np.quantile(values[0], 0.95, axis=1))
     for row, k in enumerate(order):
         centre, lower, upper = row - heights[:, k].clip(0, 2 * rise)
         ax.fill_between(x, row, centre, color="#E8F1F8", alpha=0.8, linewidth=0, zorder=2)
@@ -139,8 +144,9 @@ def persons(fit: Results, metric: Any = None, *, ci_prob: float | None = None) -
         x, groups = _evenly(axis), np.arange(len(data.groups))
         mixture = np.asarray(sum(_densities(axis, x, groups))) / len(groups)
         bins = np.linspace(axis.points[0], axis.points[-1], 41)
-        bars = above.hist(own, bins, weights=weight, density=True, color=canvas.PALE)[2]
-        line = canvas.band(above, x, axis.summarise(mixture).clip(0))
+        heights, _, bars = above.hist(own, bins, weights=weight, density=True, color=canvas.PALE)
+        line = canvas.band(above, x, values := axis.summarise(mixture).clip(0))
+        above.set_ylim(0, max(_ceiling(values[2]), 1.08 * heights.max()))
         above.set_ylabel("Persons", fontsize=9)
         above.set_yticks([])
         _locations(below, axis)

@@ -2,7 +2,7 @@
 
 Run: python -m benchmarks.survey_coverage [--replications 300]
 
-Eight groups, each of 30 schools of 15 students, answer 15 items. Schools hold 25% of the trait's
+Six groups, each of 30 schools of 12 students, answer 10 items. Schools hold 25% of the trait's
 variance. Abler schools and abler students are more likely to be sampled, and the weights undo that.
 """
 
@@ -15,7 +15,7 @@ from scipy.special import expit
 
 import bayesirt as irt
 
-GROUPS, SCHOOLS, STUDENTS, ITEMS = 8, 30, 15, 15
+GROUPS, SCHOOLS, STUDENTS, ITEMS = 6, 30, 12, 10
 BETWEEN, SCHOOL_TILT, STUDENT_TILT = 0.25, 0.25, 0.25
 
 
@@ -60,7 +60,7 @@ def replicate(seed: int) -> dict[str, dict[str, float]]:
         "design, no pooling": irt.Model(designed, pooling="none"),
         "design ignored": irt.Model(irt.read(frame, group="group", items="i*")),
     }
-    options = {"random_seed": seed, "draws": 500, "chains": 2, "cores": 1, "progressbar": False}
+    options = {"random_seed": seed, "chains": 2, "cores": 1, "progressbar": False}
     return {label: covered(irt.fit(model, **options), truth) for label, model in models.items()}
 
 

@@ -36,23 +36,23 @@ def summary(data: Responses) -> dict[str, str]:
     return facts | {"suspect items": _suspects(data)}
 
 
-def as_text(data: Responses) -> str:
-    """The summary as aligned lines."""
-    lines = (f"  {label:<14} {fact}" for label, fact in summary(data).items())
-    return "\n".join(["Responses", *lines])
+def as_text(title: str, facts: dict[str, str]) -> str:
+    """Facts by label as aligned lines. A fact may have several."""
+    indented = {label: fact.replace("\n", "\n" + " " * 17) for label, fact in facts.items()}
+    return "\n".join([title, *(f"  {label:<14} {fact}" for label, fact in indented.items())])
 
 
-def as_html(data: Responses) -> str:
-    """The summary as a table."""
-    left = 'style="text-align: left"'
+def as_html(title: str, facts: dict[str, str]) -> str:
+    """The same as a table."""
+    left = 'style="text-align: left; white-space: pre-line"'
     rows = "".join(
         f"<tr><th {left}>{label}</th><td {left}>{escape(fact)}</td></tr>"
-        for label, fact in summary(data).items()
+        for label, fact in facts.items()
     )
     # The classes keep MathJax from typesetting a name that holds dollar signs.
     return (
         '<table class="tex2jax_ignore mathjax_ignore">'
-        f"<caption {left}><b>Responses</b></caption>{rows}</table>"
+        f"<caption {left}><b>{title}</b></caption>{rows}</table>"
     )
 
 

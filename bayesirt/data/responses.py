@@ -69,10 +69,10 @@ class Responses:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
     def __repr__(self) -> str:
-        return display.as_text(self)
+        return display.as_text("Responses", display.summary(self))
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display.as_html("Responses", display.summary(self))
 
     @property
     def n_persons(self) -> int:

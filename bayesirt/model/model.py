@@ -1,7 +1,5 @@
 """`Model`: data and a specification, which together define a posterior."""
 
-import html
-import textwrap
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -12,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.data.design import effective_sizes
+from bayesirt.data.display import as_html, as_text
 from bayesirt.data.reading import as_responses
 from bayesirt.errors import DataWarning, ModelError, listing
 from bayesirt.measurement.traits import Trait
@@ -177,30 +176,29 @@ class Model:
         """Draws of the parameters from their priors, laid out as a posterior with one chain."""
         return self.graph.prior_draws(draws, rng)
 
-    def _facts(self) -> dict[str, list[str]]:
+    def _facts(self) -> dict[str, str]:
         data, spec = self.data, self.specification
         groups = f", {len(data.groups):,} groups (pooling: {spec.pooling})" * (len(data.groups) > 1)
         weights = "unweighted" if data.design is None else "with its survey design"
-        dimensions = [f"{k}: {len(own)} items" for k, own in (spec.dimensions or {}).items()]
-        relation = {name: "=" if is_fixed(prior) else "~" for name, prior in self.priors.items()}
-        return {
-            "Model": [f"{spec.family.upper()}, {spec.trait.name} trait", self.equation],
-            "Data": [f"{data.count.sum():,.0f} persons, {data.n_items:,} items{groups}, {weights}"],
-            "Dimensions": dimensions,
-            "Priors": [f"{k} {relation[k]} {describe(each)}" for k, each in self.priors.items()],
-            "Scale": textwrap.wrap(self.scale, 84),
+        dimensions = (f"{k}: {len(own)} items" for k, own in (spec.dimensions or {}).items())
+        priors = (
+            f"{k} {'=' if is_fixed(x) else '~'} {describe(x)}" for k, x in self.priors.items()
+        )
+        facts = {
+            "family": f"{spec.family}, {spec.trait.name} trait",
+            "equation": self.equation,
+            "data": f"{data.count.sum():,.0f} persons, {data.n_items:,} items{groups}, {weights}",
+            "dimensions": "\n".join(dimensions),
+            "priors": "\n".join(priors),
+            "scale": self.scale,
         }
+        return {label: fact for label, fact in facts.items() if fact}
 
     def __repr__(self) -> str:
-        facts = {label: ("\n" + " " * 12).join(lines) for label, lines in self._facts().items()}
-        return "\n".join(f"{label:<12}{text}" for label, text in facts.items() if text)
+        return as_text("Model", self._facts())
 
     def _repr_html_(self) -> str:
-        left, rows = 'style="text-align:left;vertical-align:top"', []
-        for label, lines in self._facts().items():
-            if text := "<br>".join(map(html.escape, lines)):
-                rows.append(f"<tr><th {left}>{label}</th><td {left}>{text}</td></tr>")
-        return f"<table>{''.join(rows)}</table>"
+        return as_html("Model", self._facts())
 
     def __getstate__(self) -> dict[str, Any]:
         """The graph is made again where it is needed, unless it holds the user's terms."""

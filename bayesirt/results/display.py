@@ -1,8 +1,7 @@
-"""What was fitted and how it went, as text and for notebooks."""
+"""What was fitted and how it went, as facts to display."""
 
 from __future__ import annotations
 
-from html import escape
 from typing import TYPE_CHECKING
 
 from bayesirt.data.display import summary
@@ -27,25 +26,6 @@ def of_fit(fit: Fit) -> dict[str, str]:
 def of_estimate(estimate: Results, loglik: float) -> dict[str, str]:
     """The facts about a maximum likelihood estimate."""
     return _shared(estimate) | {"log likelihood": f"{loglik:,.2f}", "converged": _verdict(estimate)}
-
-
-def as_text(title: str, facts: dict[str, str]) -> str:
-    """Aligned lines."""
-    return "\n".join([title, *(f"  {label:<14} {fact}" for label, fact in facts.items())])
-
-
-def as_html(title: str, facts: dict[str, str]) -> str:
-    """A table."""
-    left = 'style="text-align: left"'
-    rows = "".join(
-        f"<tr><th {left}>{label}</th><td {left}>{escape(fact)}</td></tr>"
-        for label, fact in facts.items()
-    )
-    # The classes keep MathJax from typesetting a name that holds dollar signs.
-    return (
-        '<table class="tex2jax_ignore mathjax_ignore">'
-        f"<caption {left}><b>{title}</b></caption>{rows}</table>"
-    )
 
 
 def _shared(results: Results) -> dict[str, str]:

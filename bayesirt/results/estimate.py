@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayesirt.data.display import as_html, as_text
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.results import display
 from bayesirt.results.draws import Parameters
@@ -53,10 +54,10 @@ class Estimate(Results):
         self.parameters = Parameters(points, specification, data)
 
     def __repr__(self) -> str:
-        return display.as_text("Estimate", display.of_estimate(self, self.loglik))
+        return as_text("Estimate", display.of_estimate(self, self.loglik))
 
     def _repr_html_(self) -> str:
-        return display.as_html("Estimate", display.of_estimate(self, self.loglik))
+        return as_html("Estimate", display.of_estimate(self, self.loglik))
 
     @property
     def scoring_calibration(self) -> Calibration:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayesirt.data.display import as_html, as_text
 from bayesirt.errors import DataWarning
 from bayesirt.likelihood.quadrature import Quadrature
 from bayesirt.measurement.calibration import Calibration
@@ -62,10 +63,10 @@ class Fit(Results):
             self._raw = Parameters(idata["unadjusted_posterior"].to_dataset(), specification, data)
 
     def __repr__(self) -> str:
-        return display.as_text("Fit", display.of_fit(self))
+        return as_text("Fit", display.of_fit(self))
 
     def _repr_html_(self) -> str:
-        return display.as_html("Fit", display.of_fit(self))
+        return as_html("Fit", display.of_fit(self))
 
     @cached_property
     def model(self) -> Model:

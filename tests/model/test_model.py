@@ -69,10 +69,10 @@ def test_suspect_items_are_named_before_sampling():
 
 
 def test_printing_shows_the_equation_every_prior_and_the_scale():
-    model = irt.Model(FRAME.rename(columns={"i04": "<b>"}), "lds3", reference_item="<b>")
+    model = irt.Model(FRAME.rename(columns={"i04": "<i>"}), "lds3", reference_item="<i>")
     for part in "γ + (1 − γ)", "LogNormal(mu=Normal(", "c ~ Beta", "trait_sd ~", "α = 1, β = 0.5":
         assert part in repr(model)
-    assert "&lt;b&gt;" in model._repr_html_() and "<b>" not in model._repr_html_()
+    assert "&lt;i&gt;" in model._repr_html_() and "<i>" not in model._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def _log_likelihoods(marginal: Marginal, calibration: Calibration, rule: Quadrat
 def _result(found: NDArray, count: NDArray, persons: pd.Index, n_draws: int) -> ELPDDataLOO:
     """Rows are repeated by their counts, because az.compare adds up the pointwise values."""
     elpd_i, p_i, k = found
-    elpd, times = float(count @ elpd_i), copies(count)
+    elpd, n, times = float(count @ elpd_i), count.sum(), copies(count)
     good_k = min(1 - 1 / np.log10(n_draws), 0.7)
     if doubtful := int(times[k > good_k].sum()):
         warnings.warn(
@@ -147,7 +147,7 @@ def _result(found: NDArray, count: NDArray, persons: pd.Index, n_draws: int) -> 
 
     return ELPDDataLOO(
         elpd=elpd,
-        se=float(np.sqrt(count @ (elpd_i - elpd / count.sum()) ** 2)),
+        se=float(np.sqrt(count @ (elpd_i - elpd / n) ** 2 * n / max(n - 1, min(n, 1)))),
         p=float(count @ p_i),
         n_samples=n_draws,
         n_data_points=int(times.sum()),

@@ -85,7 +85,7 @@ def _persons(check: Check) -> Iterator[str]:
     if odd["flag"] or flagged:
         share = f"about {odd.observed:.1%} where the model expects {max(odd.expected, 0):.1%}"
         yield (
-            f"Persons: {flagged:,} are flagged in .persons for patterns that are unlikely at any "
+            f"Persons: {flagged:,} flagged in .persons for patterns that are unlikely at any "
             f"trait, as from random or careless responding (such patterns make up {share}). "
             "Refit without them to see whether the results change."
         )

@@ -28,11 +28,12 @@ def small(quick_fit):
     return quick_fit(irt.simulate(ITEMS, 60, random_seed=1))
 
 
-def test_it_equals_arviz_on_the_full_matrix(small):
-    tree = small.idata.copy()
-    values = log_likelihood(tree["posterior"], small.data.to_matrix())
+def test_it_equals_arviz_on_the_full_matrix(lsat):
+    tree = lsat.idata.copy()
+    patterns, row = np.unique(lsat.data.to_matrix(), axis=0, return_inverse=True)
+    values = log_likelihood(tree["posterior"], patterns)[..., row]
     tree["log_likelihood"] = xr.Dataset({"y": (("chain", "draw", "person"), values)})
-    expected, found = az.loo(tree, pointwise=True), irt.loo(small)
+    expected, found = az.loo(tree, pointwise=True), irt.loo(lsat)
     for name in "elpd", "se", "p", "elpd_i", "pareto_k", "n_samples", "n_data_points", "good_k":
         np.testing.assert_allclose(found[name], expected[name], rtol=1e-4, atol=5e-3)
 
@@ -83,8 +84,8 @@ def test_thinning_and_chunks_change_little(lsat, monkeypatch):
 
 
 def test_under_a_design_the_raw_draws_and_unweighted_likelihoods_count(small, quick_fit):
-    frame = small.data.to_frame().assign(w=np.linspace(1, 3, 60) * 1000)
-    fit = quick_fit(irt.read(frame, weight="w"))
+    frame = small.data.to_frame().assign(weight=np.linspace(1, 3, 60) * 1000)
+    fit = quick_fit(irt.read(frame, weight="weight"))
     values = log_likelihood(fit.idata["unadjusted_posterior"], fit.data.to_matrix())
     plain = -logsumexp(-values, axis=(0, 1), b=1 / 4000)
     np.testing.assert_allclose(irt.loo(fit).elpd_i, plain, atol=0.03)

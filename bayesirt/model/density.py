@@ -9,7 +9,7 @@ import pytensor
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pymc.initial_point import make_initial_point_expression
-from pytensor.graph import graph_replace
+from pytensor.graph.traversal import toposort
 
 from bayesirt.errors import ModelError, listing
 from bayesirt.likelihood.patterns import Patterns, encode
@@ -83,22 +83,23 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
     task, rows = pt.lscalar("task"), constant("weight", patterns.merge(graph.weight))
     log_likelihood = likelihood(*arguments, constant("tape", patterns.tape), rows, task)[0]
 
-    priors = {origins[rv].prior_name: _log_density(rv, rv) for rv in model.free_RVs}
-    priors |= {x.name: x.sum() for x in model.potentials}
-    observed = [rv for rv in model.observed_RVs if rv.name != "responses"]
-    priors |= {rv.name: _log_density(rv, model.rvs_to_values[rv]) for rv in observed}
-    record = {("posterior", x.name): x for x in [*model.free_RVs, *model.deterministics]}
-    shapes = _shapes(graph, list(record.values()))
-    record |= {("log_prior", name): term for name, term in priors.items()}
-    record["sample_stats", "log_likelihood_total"] = log_likelihood
-
     ends = np.cumsum([origin.start.size for origin in origins.values()])
     places = {
         x: slice(end - origins[x].start.size, end) for x, end in zip(origins, ends, strict=True)
     }
     position, values, starts, jacobian = _unpack(graph, origins, places)
+
+    names = {rv: origins[rv].prior_name for rv in model.free_RVs}
+    names |= {rv: rv.name for rv in model.observed_RVs if rv.name != "responses"}
+    priors = {name: _log_density(rv, values) for rv, name in names.items()}
+    priors |= {x.name: x.sum() for x in model.potentials}
+    record = {("posterior", x.name): x for x in [*model.free_RVs, *model.deterministics]}
+    shapes = _shapes(graph, list(record.values()))
+    record |= {("log_prior", name): term for name, term in priors.items()}
+    record["sample_stats", "log_likelihood_total"] = log_likelihood
+
     outputs = [pt.add(0.0, *priors.values(), jacobian), *record.values()]
-    log_prior, *recorded = graph_replace(outputs, values, strict=False)
+    log_prior, *recorded = _substituted(outputs, values)
     shapes += [()] * (len(recorded) - len(shapes))
     item = graph.item_of_entry
     return Target(
@@ -120,9 +121,19 @@ def _is_shared(rv: Any) -> bool:
     return rv.ndim == 0 or rv.name.endswith("_spread")
 
 
-def _log_density(rv: Any, value: Any) -> Any:
-    stand_in = value.type()
-    return graph_replace(pm.logp(rv, stand_in, warn_rvs=False).sum(), {stand_in: value})
+def _log_density(rv: Any, values: dict) -> Any:
+    given_parents = _substituted([rv], {x: value for x, value in values.items() if x is not rv})[0]
+    return pm.logp(given_parents, values[rv]).sum()
+
+
+def _substituted(outputs: list[Any], values: dict) -> list[Any]:
+    """Copy only the nodes that depend on a variable, so that others can still be replaced later."""
+    new = dict(values)
+    for node in toposort(outputs, blockers=values):
+        if any(x in new for x in node.inputs):
+            copy = node.clone_with_new_inputs([new.get(x, x) for x in node.inputs], strict=False)
+            new |= zip(node.outputs, copy.outputs, strict=True)
+    return [new.get(x, x) for x in outputs]
 
 
 def _unpack(
@@ -151,7 +162,7 @@ def _unpack(
         if transform is not None:
             inputs = rv.owner.inputs
             both = [transform.backward(value, *inputs), transform.log_jac_det(value, *inputs).sum()]
-            value, term = graph_replace(both, values, strict=False)
+            value, term = _substituted(both, values)
             jacobian += term
         values[rv] = rv.type.filter_variable(value)
     return position, values, starts, jacobian

@@ -99,7 +99,7 @@ def run(
             env=os.environ | (env or {}),
             stdout=output,
             stderr=errors,
-            start_new_session=True,
+            process_group=0,
         )
         try:
             _watch(process, overdue)

@@ -13,6 +13,8 @@ from .efficiency import summary
 from .head_start import head_start
 from .problems import Problem, flatten
 
+SLOW = 10
+
 
 def model_of(problem: Problem) -> irt.Model:
     """The model of peers/irt.stan."""
@@ -63,8 +65,12 @@ def sample(problem: Problem, repeats: int, assist: bool) -> dict:
     for seed in range(repeats + 1):
         model = model_of(problem)
         seconds, fit = timed(lambda m=model, s=seed: irt.fit(m, random_seed=s, progressbar=False))
-        if seed:
+        # A slow fit is not worth repeating, even if it had to load its compiled code.
+        slow = seconds > max(SLOW, 10 * fit.run["seconds"]["compiling"])
+        if seed or slow:
             runs.append(_judged(fit, seconds))
+        if slow:
+            break
     middle = statistics.median_low(run["rate"] for run in runs)
     result = next(run for run in runs if run["rate"] == middle)
     result["converged"] = all(run["converged"] for run in runs)

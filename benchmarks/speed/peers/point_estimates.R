@@ -35,10 +35,11 @@ scorer <- function(file, items) {
   d <- items$a * items$b
   if (package == "TAM") {
     slopes <- array(c(0 * d, items$a), c(nrow(items), 2, 1))
+    nodes <- seq(-6, 6, length.out = 31)  # Its default of 21 misses the scores by 0.05.
     return(function() {
       fit <- tam.mml(answers, xsi.fixed = cbind(seq_along(d), d), B = slopes, verbose = FALSE,
                      beta.fixed = cbind(1, 1, 0), variance.fixed = cbind(1, 1, 1),
-                     item.elim = FALSE, control = list(maxiter = 1))
+                     item.elim = FALSE, control = list(maxiter = 1, nodes = nodes))
       list(score = fit$person$EAP, score_se = fit$person$SD.EAP)
     })
   }

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from ..clock import timed, typical
 
@@ -20,13 +21,16 @@ def mirt_groups(file: Path) -> dict:
     began = time.perf_counter()
     frame = pd.read_csv(file, engine="pyarrow")
     answers = frame.filter(regex="^R").to_numpy(float)
-    fit = fit_multigroup(answers, frame["country"].to_numpy(), invariance="scalar")
+    # Its Rust threads use both cores, and BLAS threads beside them only get in the way.
+    with threadpool_limits(1, "blas"):
+        fit = fit_multigroup(answers, frame["country"].to_numpy(), invariance="scalar")
     seconds = time.perf_counter() - began
     values = {
         "mean": np.ravel([group.mean for group in fit.latent_distributions]),
         "sd": np.sqrt(np.ravel([group.cov for group in fit.latent_distributions])),
     }
-    return {"seconds": seconds, "values": values, "version": version("mirt")}
+    note = f"{fit.n_iterations} iterations" + ", its limit" * (not fit.converged)
+    return {"seconds": seconds, "values": values, "version": version("mirt"), "note": note}
 
 
 def theta_mml(answers: np.ndarray, repeats: int, errors: bool) -> dict:

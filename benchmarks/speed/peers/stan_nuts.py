@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 SOURCE = Path(__file__).with_name("irt.stan")
-OPTIONS = ["STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true"]
+# The last option links the main program that CmdStan already has, which takes minutes to rebuild.
+OPTIONS = ["STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true", "STAN_FLAG_NO_RANGE_CHECKS="]
 DATA = "N I D G M guessing exchangeable complete to_intercept to_prior y cell first group basis"
 
 

@@ -4,14 +4,13 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, replace
-from functools import cache
+from dataclasses import astuple
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from bayesirt.data.design import degrees_of_freedom
@@ -20,13 +19,10 @@ from bayesirt.inference import survey
 from bayesirt.inference.accuracy import Integral
 from bayesirt.inference.chains import Settings, require_count
 from bayesirt.inference.density import Density
+from bayesirt.inference.engine import Engine
 from bayesirt.inference.maximum import STEP, maximise
-from bayesirt.inference.mode import find_mode
 from bayesirt.inference.progress import Progress
 from bayesirt.inference.sampling import Run, sample
-from bayesirt.inference.whitening import Whitening, laplace
-from bayesirt.likelihood.marginal import quadrature_for
-from bayesirt.measurement.calibration import Calibration
 from bayesirt.model.density import target_of
 from bayesirt.model.model import Model
 from bayesirt.model.priors import DEFAULTS, Prior, is_fixed
@@ -85,14 +81,16 @@ def fit(
     seed = _seed(random_seed)
     rng = np.random.default_rng(seed)
     with _working(progressbar) as progress:
-        engine = _Engine.of(model, cores, progress)
+        engine = _engine(model, cores, progress, for_sampling=True)
         integral, whitening = engine.approximate(rng)
         run = sample(integral, whitening, settings, rng, progress)
         groups = _groups(run)
         if data.design is not None:
             progress.stage("allowing for the survey design")
             groups["unadjusted_posterior"] = run.posterior
-            groups["posterior"] = engine.adjusted(run, whitening, rng)
+            flat, shape = run.chains.flat, run.chains.positions.shape
+            moved = survey.adjusted(run.integral, whitening, flat, engine.calibration, rng)
+            groups["posterior"] = engine.dataset(moved.reshape(shape))
         progress.stage("finishing")
     facts = {"sampler": run.chains.sampler, "random_seed": seed, "attempts": run.attempts}
     idata = xr.DataTree.from_dict(groups)
@@ -124,7 +122,7 @@ def mml(model: Model, *, cores: int | None = None) -> Estimate:
     """
     data, plain = _checked(model).data, _without_hierarchy(model)
     with _working(False) as progress:
-        engine = _Engine.of(plain, cores, progress, for_sampling=False)
+        engine = _engine(plain, cores, progress, for_sampling=False)
         integral, mode = engine.mode()
         maximum = maximise(integral, mode, engine.calibration)
         points = engine.dataset(maximum.points[None]).assign_attrs(step=STEP)
@@ -137,75 +135,15 @@ def mml(model: Model, *, cores: int | None = None) -> Estimate:
     return Estimate(model.specification, data, points, maximum.loglik, run)
 
 
-@dataclass
-class _Engine:
-    """A model with its compiled density."""
-
-    model: Model
-    density: Density
-    progress: Progress
-
-    @classmethod
-    def of(
-        cls, model: Model, cores: int | None, progress: Progress, for_sampling: bool = True
-    ) -> "_Engine":
-        cores = available_cores() if cores is None else cores
-        require_count("cores", cores, 1)
-        progress.stage("compiling")
-        target = target_of(model.graph, for_sampling)
-        if model.data.design is not None:
-            survey.check_size(target.patterns.n_rows, len(target.start))
-        return cls(model, Density.of(target, cores), progress)
-
-    def dataset(self, positions: NDArray) -> xr.Dataset:
-        """The model's variables at positions [chain, draw, coordinate]."""
-        records = self.density.records_at(positions.reshape(-1, self.density.size))[1]
-        return self.model.graph.labelled(
-            self.density.unpack(records.reshape(*positions.shape[:2], -1))
-        )
-
-    def calibration(self, positions: NDArray) -> Calibration:
-        """The same at positions [draw, coordinate], as plain arrays."""
-        return to_calibration(
-            self.dataset(positions[None]), self.model.specification, self.model.data
-        )
-
-    def mode(self) -> tuple[Integral, NDArray]:
-        """The mode, on a grid that suits it."""
-        self.progress.stage("finding the mode")
-        graph, data, target = self.model.graph, self.model.data, self.density.target
-        mode, wanted = target.start, quadrature_for(data, graph.start.calibration, margin=1.1)
-        for _ in range(5):
-            integral = Integral(graph, self.density, wanted)
-            mode = find_mode(integral.density, Whitening.diagonal(mode, target.error))
-            used, wanted = wanted.grid, quadrature_for(data, self.calibration(mode[None]))
-            slack = (used.upper - used.lower) / 8
-            covered = (
-                used.lower - slack < wanted.grid.lower < wanted.grid.upper < used.upper + slack
-            )
-            if covered and used.step < 1.3 * wanted.grid.step:
-                break
-        return integral, mode
-
-    def approximate(self, rng: np.random.Generator) -> tuple[Integral, Whitening]:
-        """The normal approximation, and the cheapest quadrature that will do under it."""
-        integral, mode = self.mode()
-        mode, constants = self.density.target.recentred(mode, self.calibration(mode[None]))
-        self.density = self.density.using(**constants)
-        integral = replace(integral, compiled=self.density)
-        mode = find_mode(integral.density, Whitening.diagonal(mode, self.density.target.error))
-        whitening = laplace(integral.density, mode, rng)
-        self.progress.stage("choosing the grid")
-        points = whitening.positions(rng.standard_normal((12, len(mode))))
-        chosen = integral.cheapest(points, self.calibration(mode[None]))
-        if chosen.quadrature.level > integral.quadrature.level:
-            whitening = whitening.at(find_mode(chosen.density, whitening))
-        return chosen, whitening
-
-    def adjusted(self, run: Run, whitening: Whitening, rng: np.random.Generator) -> xr.Dataset:
-        """The draws with the design's spread."""
-        moved = survey.adjusted(run.integral, whitening, run.chains.flat, self.calibration, rng)
-        return self.dataset(moved.reshape(run.chains.positions.shape))
+def _engine(model: Model, cores: int | None, progress: Progress, for_sampling: bool) -> Engine:
+    cores = available_cores() if cores is None else cores
+    require_count("cores", cores, 1)
+    progress.stage("compiling")
+    target = target_of(model.graph, for_sampling)
+    if model.data.design is not None:
+        survey.check_size(target.patterns.n_rows, len(target.start))
+    read = partial(to_calibration, specification=model.specification, data=model.data)
+    return Engine(model.graph, Density.of(target, cores), read, progress)
 
 
 def _checked(model: Any) -> Model:

@@ -5,7 +5,7 @@ from functools import cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import ndtri, roots_genlaguerre
 
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
@@ -16,6 +16,8 @@ _POINTS = {
     2: [(5, 3), (7, 5), (10, 7), (14, 10), (21, 15), (31, 23), (45, 35), (63, 51)],
     3: [(5, 3), (6, 4), (8, 5), (10, 7), (14, 9), (19, 13), (27, 17), (35, 23)],
 }
+# Beyond three dimensions: the radii, and the rotations at each.
+_SPHERES = [(3, 1), (3, 3), (4, 4), (4, 9), (5, 15), (5, 30), (6, 50), (7, 90)]
 FINEST_LEVEL = 7
 MOST_NODES = 4096
 
@@ -60,15 +62,29 @@ def _reach_of_extremes(point: Calibration) -> tuple[float, float]:
 
 @cache
 def rules(n_dims: int, level: int) -> NDArray:
-    """[rule, point, n_dims + 1] for the adaptive kernel: a product rule, or quasi-random ones."""
+    """[rule, point, n_dims + 1] for the adaptive kernel: a product rule, or randomised ones."""
     if n_dims not in _POINTS:
-        return np.stack([quasi_random(n_dims, 64 << level, seed) for seed in range(16)])
+        return _spherical_radial(n_dims, *_SPHERES[min(level, FINEST_LEVEL)])
     first, other = _POINTS[n_dims][min(level, FINEST_LEVEL)]
     axes = [np.polynomial.hermite_e.hermegauss(k) for k in [first, *[other] * (n_dims - 1)]]
     points = np.stack(np.meshgrid(*(x for x, _ in axes), indexing="ij"), -1).reshape(-1, n_dims)
     weight = reduce(np.multiply.outer, (w / w.sum() for _, w in axes)).ravel()
     rule = np.column_stack([points, np.log(weight) + (points**2).sum(axis=1) / 2])
     return rule[None, weight > 1e-14].copy()
+
+
+def _spherical_radial(n_dims: int, n_radii: int, n_rotations: int) -> NDArray:
+    """Randomly rotated axes at Gauss-Laguerre radii (Genz and Monahan 1999), exact for cubics.
+
+    Each batch of persons gets other rotations, so that their errors cancel and do not add up.
+    """
+    size = 2 * n_dims * n_radii * n_rotations
+    shape = (min(4096, 2**18 // size), n_radii, n_rotations, n_dims, n_dims)
+    axes = np.linalg.qr(np.random.default_rng(0).standard_normal(shape))[0].mT
+    half_square, weight = roots_genlaguerre(n_radii, n_dims / 2 - 1)
+    points = np.concatenate([axes, -axes], axis=2) * np.sqrt(2 * half_square)[:, None, None, None]
+    last = np.repeat(np.log(weight / weight.sum() * n_radii / size) + half_square, size // n_radii)
+    return np.dstack([points.reshape(-1, size, n_dims), np.broadcast_to(last, (len(axes), size))])
 
 
 def quasi_random(n_dims: int, size: int, seed: int | np.random.Generator) -> NDArray:

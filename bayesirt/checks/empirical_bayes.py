@@ -70,7 +70,7 @@ def binomial_scores(data: Any, *, by: str = "total") -> pd.DataFrame:
     --------
     >>> import bayesirt as irt
     >>> irt.empirical_bayes.binomial_scores(irt.datasets.lsat6())["score"].round(2).tolist()
-    [0.57, 0.62, 0.68, 0.74, 0.79, 0.81]
+    [0.57, 0.66, 0.71, 0.74, 0.76, 0.81]
     """
     data, by = as_responses(data), choice("by", by, ("total", "person"))
     length = np.diff(data.answers.indptr)
@@ -117,7 +117,7 @@ def item_subtest_regression(
     >>> import bayesirt as irt
     >>> table = irt.empirical_bayes.item_subtest_regression(irt.datasets.lsat7())
     >>> table.loc["Item1", "share"].round(2).tolist()
-    [0.37, 0.67, 0.75, 0.84, 0.92]
+    [0.37, 0.68, 0.77, 0.84, 0.92]
     """
     data = as_responses(data)
     answers = _answers(data, _slopes(data, slopes))

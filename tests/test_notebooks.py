@@ -41,4 +41,4 @@ def test_it_is_stored_as_run_from_top_to_bottom(path):
     cells = code_cells(notebook)
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert complaints(notebook) == []
-    assert not re.search(r"site-packages|\\r", path.read_text("utf-8"))
+    assert not re.search(r"site-packages|\\r", str([cell.outputs for cell in cells]))

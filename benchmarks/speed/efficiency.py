@@ -29,13 +29,14 @@ class Run:
     """Chains that ran side by side: each one's `seconds`, leapfrog `steps` and `tune`.
 
     `ess` is that of the first `kept` draws of each, and `whole` says that the sampler tuned
-    itself and made all its draws.
+    itself and made all its draws. The trees of a `capped` run were cut short.
     """
 
     chains: list[dict]
     kept: int
     ess: float
     whole: bool
+    capped: bool = False
 
     @property
     def gradients_per_second(self) -> float:
@@ -70,5 +71,6 @@ def _most_per_gradient(runs: list[Run]) -> float:
     if measured := [run.per_gradient for run in runs if run.measured]:
         return ALLOWANCE * max(measured)
     tuned = [run.steps.mean(axis=1).min() for run in runs if run.kept]
-    late = [x["steps"][len(x["steps"]) // 2 :].mean() for run in runs for x in run.chains]
-    return float(1 / min(tuned or late) / (1 + TUNING_SHARE))
+    free = [run for run in runs if not run.capped] or runs
+    untuned = [np.quantile(chain["steps"], 0.25) for run in free for chain in run.chains]
+    return float(1 / min(tuned or untuned) / (1 + TUNING_SHARE))

@@ -77,7 +77,8 @@ def _assessed(result: dict, flat: dict, plan: dict) -> dict:
         each = [reported(flat, chain["draws"]) for chain in chains]
         table = efficiency.summary({k: np.stack([x[k][:kept] for x in each]) for k in each[0]})
         ess = float(table["ess_bulk"].min())
-    run = efficiency.Run(chains, kept, ess, whole=kept == plan["draws"] and not plan["starts"])
+    whole = kept == plan["draws"] and not plan["starts"]
+    run = efficiency.Run(chains, kept, ess, whole, capped=plan["seconds"] < GRADIENTS_ONLY)
     return result | {"run": run, "summary": table, "assisted": bool(plan["starts"])}
 
 

@@ -55,7 +55,7 @@ def _chain(program: Path, data: Path, plan: dict, k: int, problem: dict) -> dict
         variances = [np.ravel(x, order="F") for x in plan["variances"].values()]
         file = _json(data.with_name(f"metric{k}.json"), {"inv_metric": np.concatenate(variances)})
         # With no window for the metric, only the step size adapts.
-        adapt = f"adapt init_buffer={tune} term_buffer=0 window=0"
+        adapt = f"adapt init_buffer=0 window=0 term_buffer={tune}"
         metric = f"metric_file={file} stepsize={plan['step']}"
         start = f"init={_json(data.with_name(f'start{k}.json'), plan['starts'][k])}"
     arguments = (
@@ -63,7 +63,8 @@ def _chain(program: Path, data: Path, plan: dict, k: int, problem: dict) -> dict
         f"algorithm=hmc engine=nuts max_depth={plan['depth']} {metric} random seed={k + 1} "
         f"{start} data file={data} output file={pipe} sig_figs=6 refresh=0"
     )
-    with subprocess.Popen([program, *arguments.split()], stdout=subprocess.DEVNULL) as process:
+    quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+    with subprocess.Popen([program, *arguments.split()], **quiet) as process:
         threading.Thread(target=_release, args=(process, pipe), daemon=True).start()
         try:
             names, rows, seconds = _read(pipe, plan["seconds"])

@@ -87,5 +87,5 @@ class Integral:
         for lower, upper in dict.fromkeys([*ranges, (grid.lower, grid.upper)]):
             steps = (grid.step * factor for factor in (3.0, 2.2, 1.7, 1.3, 1.0))
             for coarser in dict.fromkeys(Grid.with_step(lower, upper, step) for step in steps):
-                if 16 <= coarser.size < grid.size:
+                if 24 <= coarser.size < grid.size:
                     yield Quadrature(coarser)

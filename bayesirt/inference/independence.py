@@ -13,7 +13,7 @@ from bayesirt.native.threads import slices
 
 _SHARES, _DEGREES = (0.68, 0.3, 0.02), 5
 _PILOT, _WARM_UP = 200, 25
-_LEAST_EFFICIENCY, _LARGEST_K, _LONGEST_STICK, _HARMLESS_WEIGHT = 0.5, 0.7, 50, 20
+_LARGEST_K, _LONGEST_STICK, _HARMLESS_WEIGHT = 0.7, 50, 20
 
 
 def sample_independently(
@@ -22,6 +22,7 @@ def sample_independently(
     settings: Settings,
     rng: np.random.Generator,
     progress: Progress,
+    least_efficiency: float,
 ) -> Chains | None:
     """The chains, or None if the pilot or the whole run shows that NUTS is the safer choice."""
     # The mean gradient over mirrored points moves the centre from the mode towards the mean.
@@ -33,7 +34,7 @@ def sample_independently(
     skewed = np.linalg.qr(laplace.gradients(np.eye(density.size)[density.target.shared]).T)[0]
     z, log_q = _propose(_PILOT, skewed, rng)
     efficiency = _efficiency(density.values_at(proposal.positions(z)) - log_q)
-    if not efficiency > _LEAST_EFFICIENCY:
+    if not efficiency > least_efficiency:
         return None
 
     thin = settings.thin * (1 if efficiency > 0.72 else 2)
@@ -47,7 +48,7 @@ def sample_independently(
         progress.reach(rows.stop)
     log_weight = log_p - log_q
     state = _metropolis(log_weight, np.log(rng.random(len(z))), length)
-    if np.bincount(state).max() > _LONGEST_STICK or _has_heavy_tail(log_weight):
+    if np.bincount(state).max() > _LONGEST_STICK * thin or _has_heavy_tail(log_weight, thin):
         return None
     kept = state.reshape(settings.chains, length)[:, _WARM_UP::thin]
     statistics = {"lp": log_p[kept], "diverging": np.zeros(kept.shape, bool)}
@@ -86,10 +87,10 @@ def _efficiency(log_weight: NDArray) -> float:
     return float(weight.mean() ** 2 / (weight**2).mean())
 
 
-def _has_heavy_tail(log_weight: NDArray) -> bool:
+def _has_heavy_tail(log_weight: NDArray, thin: int) -> bool:
     """Whether Pareto k is large. Being blind to scale, it counts only if a weight is large."""
     finite = log_weight[np.isfinite(log_weight)]
-    if np.exp(finite - finite.max()).mean() > 1 / _HARMLESS_WEIGHT:
+    if np.exp(finite - finite.max()).mean() > 1 / (_HARMLESS_WEIGHT * thin):
         return False
     # ArviZ takes log likelihoods, whose negatives are the log weights.
     return len(finite) < 100 or not array_stats.psislw(-finite)[1] < _LARGEST_K

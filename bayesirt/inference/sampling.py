@@ -45,7 +45,8 @@ def sample(
         density, chains = integral.density, None
         if settings.sampler == "auto" and density.size <= DENSE_LIMIT:
             progress.stage("trying the normal approximation")
-            chains = sample_independently(density, whitening, settings, rng, progress)
+            least = _least_efficiency(integral)
+            chains = sample_independently(density, whitening, settings, rng, progress, least)
         if chains is None:
             settings = replace(settings, sampler="nuts")
             chains = sample_nuts(density, whitening, settings, rng, progress)
@@ -66,6 +67,14 @@ def sample(
                 whitening = refitted(density, chains.spaced(1000))
             settings = _mended(settings, asked, run)
     return run
+
+
+def _least_efficiency(integral: Integral) -> float:
+    """At a quarter the two samplers cost the same per effective draw, which is worth the risk of a
+    wasted run only where NUTS, with its many more evaluations, would take minutes."""
+    graph = integral.graph
+    slow = graph.data.answers.nnz > (10_000 if graph.spec.dimensions else 1_000_000)
+    return 0.25 if slow else 0.5
 
 
 def _is_hopeless(asked: Settings) -> bool:

@@ -46,8 +46,11 @@ def test_different_scales_are_made_common(planted):
         (study.levels([0.5]), "share"),
         (study.persons(), "score"),
     ]:
-        gaps = [(table.loc[k, column] - table.loc["plain", column]).mean() for k in variants]
-        np.testing.assert_allclose(gaps, 0, atol=0.03)
+        for variant in variants:
+            gap = table.loc[variant, column] - table.loc["plain", column]
+            assert abs(gap.mean()) < 0.03
+            # The variants are different models, so each entry may move by part of its own error.
+            assert (gap.abs() < table.loc["plain", f"{column}_se"]).all(), (variant, column)
     assert study.ranks().loc["beta", "theta"].tolist() == [4, 3, 2, 1]
 
 

@@ -1,4 +1,7 @@
 import _thread
+import signal
+import subprocess
+import sys
 import threading
 
 import numba.core.event
@@ -6,6 +9,7 @@ import numpy as np
 import pandas as pd
 import plain
 import pytest
+from scipy import stats
 
 import bayesirt as irt
 from bayesirt.inference import accuracy, progress
@@ -54,7 +58,9 @@ def test_many_small_groups_and_two_groups(n_groups, size):
     errors = standardised_errors(
         fit.groups(), "mean", (means - means.mean()) / np.sqrt(1 + means.var())
     )
-    assert fit.converged and np.abs(errors).max() < 3.7 and np.sqrt(np.mean(errors**2)) < 1.8
+    assert fit.converged
+    assert np.abs(errors).max() < stats.norm.isf(0.001 / 2 / n_groups)
+    assert 0.001 < stats.chi2.sf((errors**2).sum(), n_groups - 1) < 0.999
 
 
 def test_anchors_free_the_first_group_too():
@@ -107,6 +113,29 @@ def test_dimensions_with_cross_loadings_are_recovered():
         )
 
 
+@pytest.mark.parametrize("trait", ["normal", "beta"])
+def test_dimensions_with_pooled_groups_and_a_design(trait):
+    rng = np.random.default_rng(1)
+    group, means = np.repeat([0, 1, 2], 100), np.array([[0.7, -0.5], [0, 0], [-0.7, 0.5]])
+    theta = means[group] + rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 300)
+    parts = [plain.answers(x, 1.6, np.linspace(-1, 1, 5), rng) for x in theta.T]
+    frame = parts[0].add_prefix("x").join(parts[1].add_prefix("y"))
+    frame = frame.assign(group=group, w=rng.uniform(0.5, 1.5, 300))
+    data = irt.read(frame, group="group", weight="w")
+    model = irt.Model(data, trait=trait, dimensions={"x": "x*", "y": "y*"})
+    fit = irt.fit(model, random_seed=1, chains=2)
+    truth = means / np.sqrt(1 + means.var(axis=0)) if trait == "normal" else 1.1 * means
+    assert np.abs(standardised_errors(fit.groups(), "mean", truth.ravel())).max() < 3
+    assert abs(standardised_errors(fit.correlations(), "correlation", 0.5)[0]) < 3
+
+
+@pytest.mark.parametrize("name", ["traits.Beta", "metrics.Linear", "empirical_bayes.rasch_test"])
+def test_public_modules_load_when_they_are_touched_first(name):
+    code = f"import bayesirt as irt; print(irt.{name}.__name__)"
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert shown.strip() == name.split(".")[1]
+
+
 def test_a_grid_that_is_too_coarse_is_found_and_refined(monkeypatch):
     model = irt.Model(plain.base_data())
     expected = irt.fit(model, random_seed=1).items()
@@ -128,7 +157,10 @@ def test_too_little_tuning_is_mended():
     assert fit.converged and fit.idata["posterior"].sizes["draw"] == 1000
 
 
-def test_an_interrupt_is_raised_and_returns_no_partial_run(monkeypatch):
+def test_an_interrupt_is_raised_and_returns_no_partial_run(monkeypatch, request):
+    # A job in the background starts with this signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     model, once = irt.Model(plain.base_data(n=5000)), threading.Lock()
 
     def interrupt(self, done):

@@ -54,7 +54,10 @@ def group_table(view: View, estimand: str) -> pd.DataFrame:
     columns = _as_known(view, estimand, columns | _ranked(view, "rank", draws["mean"]))
     n, n_dims = np.bincount(data.group_index, data.count), draws["mean"].shape[2]
     columns["n"] = (n.astype(int) if (n % 1 == 0).all() else n).repeat(n_dims)
-    columns["flag"] = _flags(view).ravel()
+    flags = _flags(view).ravel()
+    # On a metric that depends on the items, the moments vary although those of θ do not.
+    varies = np.minimum(columns["mean_se"], columns["sd_se"]) > 1e-9
+    columns["flag"] = np.where(varies & (flags != "reference"), "", flags)
     return view.table(columns, view.group_index(), estimand=estimand)
 
 

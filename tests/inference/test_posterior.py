@@ -6,6 +6,7 @@ import pandas as pd
 import plain
 import pymc as pm
 import pytest
+from scipy import stats
 
 import bayesirt as irt
 from bayesirt.model import coordinates
@@ -16,20 +17,13 @@ PRIORS = {"a": irt.Prior("LogNormal", mu=0.2, sigma=0.2), "b": irt.Prior("Normal
 
 def assert_same_posterior(first, second, names):
     for name in names:
-        for statistic, method in (xr_mean, "mean"), (xr_sd, "sd"):
-            error = np.hypot(
-                *(az.mcse(x, var_names=[name], method=method)[name].values for x in (first, second))
-            )
-            gap = statistic(first, name) - statistic(second, name)
-            assert (np.abs(gap) < 4.5 * error + 1e-12).all(), (name, method, gap / error)
-
-
-def xr_mean(idata, name):
-    return idata["posterior"][name].mean(("chain", "draw")).values
-
-
-def xr_sd(idata, name):
-    return idata["posterior"][name].std(("chain", "draw")).values
+        both = [each["posterior"][name] for each in (first, second)]
+        if name.startswith("trait"):
+            both = [x[:, :, 1] for x in both]  # The first group is the reference.
+        for method, statistic in ("mean", np.mean), ("sd", np.std):
+            error = np.hypot(*(az.mcse(x, method=method).values for x in both))
+            gap = np.subtract(*(statistic(x.values, axis=(0, 1)) for x in both))
+            assert (np.abs(gap) < 4.5 * error).all(), (name, method, gap / error)
 
 
 def test_both_samplers_match_plain_pymc_with_theta_sampled():
@@ -71,8 +65,6 @@ def test_ranks_of_true_values_are_uniform(model):
 
 
 def test_log_prior_and_likelihood_are_recorded_without_jacobians():
-    from scipy import stats
-
     frame = plain.base_data()
     for sampler in "auto", "nuts":
         idata = irt.fit(irt.Model(frame), random_seed=1, sampler=sampler).idata.isel(

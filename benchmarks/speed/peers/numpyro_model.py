@@ -66,7 +66,7 @@ def transition(problem: dict, plan: dict, k: int, tune: int) -> tuple:
     if plan["starts"]:
         variances = [np.ravel(x) for _, x in sorted(plan["variances"].items())]
         options = {
-            "init_strategy": init_to_value(values=plan["starts"][k]),
+            "init_strategy": init_to_value(values=jax.tree.map(jnp.asarray, plan["starts"][k])),
             "inverse_mass_matrix": np.concatenate(variances),
             "adapt_mass_matrix": False,
             "step_size": plan["step"],

@@ -39,7 +39,14 @@ def pair_table(observed: Observed, products: NDArray) -> pd.DataFrame:
     columns = {"n": n, "observed": found.observed, "expected": found.expected}
     tests = {"effect": found.difference, "p_value": found.p_value, "p_adjusted": adjusted}
     index = pd.MultiIndex.from_arrays([items[first], items[second]], names=["first", "second"])
-    return pd.DataFrame(columns | tests | {"flag": flag}, index)[n > 0]
+    varies = _varies(observed)
+    kept = (n > 0) & varies[first] & varies[second]
+    return pd.DataFrame(columns | tests | {"flag": flag}, index)[kept]
+
+
+def _varies(observed: Observed) -> NDArray:
+    """A constant item has no correlation with another, and no finite shift in a group."""
+    return observed.sample.data.item_statistics()["p_correct"].between(0, 1, "neither").to_numpy()
 
 
 def _pair_sizes(observed: Observed) -> NDArray:
@@ -88,7 +95,7 @@ def group_table(observed: Observed, totals: NDArray, slopes: NDArray) -> pd.Data
         {"effect": found.difference, "p_value": found.p_value, "p_adjusted": adjusted}, cells
     )
     everywhere = np.arange(len(data.groups) * data.n_items)
-    table = table[information > 0].reindex(everywhere)
+    table = table[(information > 0) & _varies(observed)[item]].reindex(everywhere)
     table.insert(0, "n", np.bincount(cells[cell], sample.count[sample.owner], len(everywhere)))
     table["flag"] = (table["p_adjusted"] < LEVEL) & (table["effect"].abs() >= SMALLEST_SHIFT)
     table["flag"] &= len(data.groups) > 1

@@ -86,6 +86,8 @@ def test_gaps_and_constant_items_give_empty_cells_not_zeros(planted, quick_fit):
         check = irt.check(quick_fit(irt.read(frame, group="country"), draws=500))
     assert check.items["p_value"].isna().tolist() == [item == "i07" for item in planted.ITEMS]
     assert check.groups.loc["C"].loc[["i10", "i11"], ["effect", "p_value"]].isna().all(axis=None)
+    assert check.groups.xs("i01", level=1)["effect"].isna().all()
+    assert "i01" not in check.pairs.index.get_level_values("first")
     assert list(check.persons.index[check.persons["p_value"].isna()]) == [0, 250, 599]
     assert check.ok
 

@@ -19,8 +19,10 @@ class Progress:
     """One bar, renamed for each stage. It shows in notebooks and terminals, but not in a pipe."""
 
     def __init__(self, shown: bool) -> None:
-        watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-        stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        in_notebook = hasattr(shell, "kernel")
+        stream = sys.stdout if in_notebook else sys.stderr
+        watched = in_notebook or bool(stream and stream.isatty())
         self._bar = tqdm(file=stream, bar_format=_PLAIN, leave=False) if shown and watched else None
         self.seconds: Any = Counter()
         self._stage, self._since = "", time.perf_counter()

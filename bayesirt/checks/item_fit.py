@@ -111,7 +111,9 @@ class ItemFit:
         z, p_values = self._tests()
         weighted = p_values / _LEVEL_SHARES[:, None]
         p_value = np.where(n > 0, np.minimum(weighted.min(axis=0), 1), np.nan)
-        clearest, items = weighted.argmin(axis=0), np.arange(len(n))
+        # The chi-square sees every shape, so it names the finding only if no contrast does.
+        named, items = weighted[:3].min(axis=0) * len(n) < LEVEL, np.arange(len(n))
+        clearest = np.where(named, weighted[:3].argmin(axis=0), weighted.argmin(axis=0))
         finding = _FINDINGS[clearest, (z[clearest, items] < 0).astype(int)]
         squares = ratio(self.excess[0] ** 2, self.size[0]).sum(axis=1)
         rmsd, adjusted = np.sqrt(ratio(squares, self.size[0].sum(axis=1), np.nan)), holm(p_value)

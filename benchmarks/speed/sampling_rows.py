@@ -20,7 +20,7 @@ class Sampling:
     """A row. `seconds` is what each of PEERS gets under the short budget.
 
     `tune` is the number of draws for finding the step size after a head start; with None, the
-    peers tune themselves under any budget.
+    peers tune themselves under any budget. `draws` is the most that a peer's chain makes.
     """
 
     work: str
@@ -29,6 +29,7 @@ class Sampling:
     seconds: tuple[float, float, float]
     tune: int | None = 30
     against: tuple[str, ...] = PEERS
+    draws: int = 1000
 
     def __call__(self, bench: Bench) -> list[Comparison]:
         problem = self.load(bench)
@@ -49,7 +50,7 @@ class Sampling:
         return [Comparison(self.work, "ESS/s", self.target, own, sides, list(self.against))]
 
     def _plan(self, bench: Bench, peer: str, start: dict) -> dict:
-        plan = {"seconds": 600, "tune": None, "draws": 1000, "depth": 10, "starts": None}
+        plan = {"seconds": 600, "tune": None, "draws": self.draws, "depth": 10, "starts": None}
         if bench.budget == "full":
             return plan
         plan["seconds"] = self.seconds[PEERS.index(peer)] if bench.budget == "short" else 8

@@ -138,7 +138,7 @@ def mml(model: Model, *, cores: int | None = None) -> Estimate:
 def _engine(model: Model, cores: int | None, progress: Progress, for_sampling: bool) -> Engine:
     cores = available_cores() if cores is None else cores
     require_count("cores", cores, 1)
-    progress.stage("compiling")
+    progress.stage("preparing")
     target = target_of(model.graph, for_sampling)
     if model.data.design is not None:
         survey.check_size(target.patterns.n_rows, len(target.start))
@@ -190,11 +190,11 @@ def _working(progressbar: bool) -> Iterator[Progress]:
 
 
 def _groups(run: Run) -> dict[str, xr.Dataset]:
-    density, records = run.integral.compiled, run.chains.records
-    draw = ("chain", "draw")
+    draw, statistics = ("chain", "draw"), run.chains.statistics
+    likelihood = statistics["lp"] - run.records["totals"]["log_prior"]
     scalars = {
-        "sample_stats": run.chains.statistics | density.unpack(records, "sample_stats"),
-        "log_prior": density.unpack(records, "log_prior"),
+        "sample_stats": statistics | {"log_likelihood_total": likelihood},
+        "log_prior": run.records["log_prior"],
     }
     coords = {dim: run.posterior[dim] for dim in draw}
     groups = {

@@ -23,18 +23,18 @@ class Integral:
     """
 
     graph: Graph
-    compiled: Density
+    base: Density
     quadrature: Quadrature
 
     @property
     def density(self) -> Density:
         """The density itself."""
-        return self.compiled.using(**self.graph.quadrature_values(self.quadrature))
+        return self.base.using(**self.graph.quadrature_values(self.quadrature))
 
     @property
     def tolerance(self) -> float:
         """The largest error that a finished run may have."""
-        shared_among = max(1.0, self.compiled.size / 100) ** 0.5
+        shared_among = max(1.0, self.base.size / 100) ** 0.5
         return shared_among * (0.4 if self.graph.spec.dimensions else 0.12)
 
     @property

@@ -49,11 +49,10 @@ def require_count(name: str, value: Any, least: int) -> None:
 
 @dataclass(frozen=True)
 class Chains:
-    """Draws: positions and records [chain, draw, value], and statistics [chain, draw]."""
+    """Draws: positions [chain, draw, coordinate] and statistics [chain, draw]."""
 
     sampler: str
     positions: NDArray
-    records: NDArray
     statistics: dict[str, NDArray]
     divergences: int = 0
 

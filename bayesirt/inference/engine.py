@@ -1,4 +1,4 @@
-"""From a compiled model to its mode, its normal approximation and its grid."""
+"""From a model's density to its mode, its normal approximation and its grid."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,8 +29,7 @@ class Engine:
 
     def dataset(self, positions: NDArray) -> xr.Dataset:
         """The model's variables at positions [chain, draw, coordinate]."""
-        records = self.density.records_at(positions.reshape(-1, self.density.size))[1]
-        return self.graph.labelled(self.density.unpack(records.reshape(*positions.shape[:2], -1)))
+        return self.graph.labelled(self.density.records_at(positions)["posterior"])
 
     def calibration(self, positions: NDArray) -> Calibration:
         """The same at positions [draw, coordinate], as plain arrays."""
@@ -56,7 +55,7 @@ class Engine:
         mode, constants = self.density.target.recentred(mode, point)
         if constants:
             self.density = self.density.using(**constants)
-            integral = replace(integral, compiled=self.density)
+            integral = replace(integral, base=self.density)
             mode = self._climb(integral, mode)
         whitening = laplace(integral.density, mode, rng)
         self.progress.stage("choosing the grid")

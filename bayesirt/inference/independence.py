@@ -12,7 +12,7 @@ from bayesirt.inference.whitening import Whitening
 from bayesirt.native.threads import slices
 
 _SHARES, _DEGREES = (0.68, 0.3, 0.02), 5
-_PILOT, _WARM_UP = 200, 25
+_PILOT, _WARM_UP, _SMALL_TAPE = 200, 25, 20_000
 _LARGEST_K, _LONGEST_STICK, _HARMLESS_WEIGHT = 0.7, 50, 20
 
 
@@ -37,14 +37,15 @@ def sample_independently(
     if not efficiency > least_efficiency:
         return None
 
-    thin = settings.thin * (1 if efficiency > 0.72 else 2)
+    # On small data, more proposals take less time than the rest of the fit does.
+    dear = len(density.target.patterns.tape) > _SMALL_TAPE
+    thin = settings.thin * (1 if dear and efficiency > 0.72 else 2)
     length = _WARM_UP + settings.draws * thin
     z, log_q = _propose(settings.chains * length, skewed, rng)
     positions, log_p = proposal.positions(z), np.empty(len(z))
-    records = np.empty((len(z), density.record_size))
     progress.stage("sampling", len(z))
-    for rows in slices(len(z), 500):
-        log_p[rows], records[rows] = density.records_at(positions[rows], likelihood=True)
+    for rows in slices(len(z), 20 * density.batch_size):
+        log_p[rows] = density.values_at(positions[rows])
         progress.reach(rows.stop)
     log_weight = log_p - log_q
     state = _metropolis(log_weight, np.log(rng.random(len(z))), length)
@@ -52,7 +53,7 @@ def sample_independently(
         return None
     kept = state.reshape(settings.chains, length)[:, _WARM_UP::thin]
     statistics = {"lp": log_p[kept], "diverging": np.zeros(kept.shape, bool)}
-    return Chains("independence", positions[kept], records[kept], statistics)
+    return Chains("independence", positions[kept], statistics)
 
 
 def _propose(n: int, skewed: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:

@@ -36,7 +36,7 @@ def maximise(integral: Integral, near: NDArray, read: Reader) -> Maximum:
         raise ModelError(
             f"irt.mml takes {MOST_PARAMETERS:,} parameters, not {size:,}. Use irt.fit."
         )
-    frame = Whitening.diagonal(near, integral.compiled.target.error)
+    frame = Whitening.diagonal(near, integral.base.target.error)
     # A rule around each person errs a little for each; that offset moves no estimate.
     tolerance = _LOGLIK_TOLERANCE + 2e-5 * graph.weight.sum() * bool(graph.spec.dimensions)
     error = np.inf

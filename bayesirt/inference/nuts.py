@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayesirt.inference.chains import Chains, Settings
-from bayesirt.inference.density import Density, call_density
+from bayesirt.inference.compiling import call_density, compiled, table_of
+from bayesirt.inference.density import Density
 from bayesirt.inference.progress import Progress
 from bayesirt.inference.whitening import Whitening
-from bayesirt.likelihood.integration import GRADIENT
 from bayesirt.native.kernels import pointer, stamped, step
 from bayesirt.native.lanes import padded, split, spread, total
 
 DEFAULT_TUNE, DEFAULT_TARGET_ACCEPT = 150, 0.8
 # The table of addresses and sizes that the callbacks get.
-FUNCTION, TABLE, RECORD_SIZE, CENTRE, START, COLUMN, ENTRY, DIRECTIONS, EXCESS, RANK = range(10)
+FUNCTION, TABLE, CENTRE, START, COLUMN, ENTRY, DIRECTIONS, EXCESS, RANK = range(9)
 _REALS, _TABLE = types.CPointer(types.float64), types.CPointer(types.int64)
 
 
@@ -62,14 +62,10 @@ def sample_nuts(
 
     kept, shape = slice(None, None, settings.thin), (settings.chains, settings.draws, -1)
     positions = np.concatenate([whitening.positions(_matrix(each)[tune:][kept]) for each in draws])
-    log_prior, records = density.records_at(positions)
     statistics = {name: column(stats, name)[:, kept] for name in ("energy", "n_steps", "step_size")}
     diverging, lp = column(stats, "diverging"), column(stats, "logp")[:, kept]
     statistics |= {"lp": lp, "diverging": diverging.reshape(shape).any(axis=-1)}
-    records = records.reshape(shape)
-    likelihood = density.unpack(records, "sample_stats")["log_likelihood_total"]
-    likelihood[...] = lp - log_prior.reshape(lp.shape)
-    return Chains("nuts", positions.reshape(shape), records, statistics, int(diverging.sum()))
+    return Chains("nuts", positions.reshape(shape), statistics, int(diverging.sum()))
 
 
 def _matrix(batch: Any) -> NDArray:
@@ -81,9 +77,9 @@ def _as_nutpie_model(density: Density, whitening: Whitening) -> CompiledPyMCMode
     directions = np.zeros((len(whitening.stretch), padded(size)))
     directions[:, :size] = whitening.directions
     indices = (x.astype(np.uint32) for x in (blocks.indptr, blocks.indices))
-    arrays = [whitening.centre.copy(), *indices, blocks.data, directions, whitening.stretch - 1]
-    addresses = (array.ctypes.data for array in arrays)
-    head = density.function.address, density.table.ctypes.data, density.record_size
+    table, centre = table_of(size, density.values), whitening.centre.copy()
+    arrays = [table, centre, *indices, blocks.data, directions, whitening.stretch - 1]
+    addresses = [compiled(density.template).address, *(array.ctypes.data for array in arrays)]
     log_density, keep = _callbacks()
     return CompiledPyMCModel(
         dims={},
@@ -92,7 +88,7 @@ def _as_nutpie_model(density: Density, whitening: Whitening) -> CompiledPyMCMode
         initial_point_func=lambda seed: np.random.default_rng(seed).normal(0, 0.7, size),
         shared_data={"kept alive": (density, arrays)},  # type: ignore[dict-item]
         shared_var_keys={},
-        user_data=np.array([*head, *addresses, len(directions)], np.int64),
+        user_data=np.array([*addresses, len(directions)], np.int64),
         n_expanded=size,
         shape_info=(["z"], [slice(0, size)], [(size,)]),
         logp_func=None,
@@ -136,7 +132,7 @@ def _log_density(size: int, z: Any, slope: Any, value: Any, table: Any) -> int:
     entry = carray(pointer(table[ENTRY]), len(column), np.float64)
     directions = split(carray(pointer(table[DIRECTIONS]), (table[RANK], width), np.float64))
     excess = carray(pointer(table[EXCESS]), table[RANK], np.float64)
-    work = np.zeros(3 * width + table[RECORD_SIZE])
+    work = np.zeros(3 * width)
     vector, position, gradient = work[:width], work[width:], work[2 * width :]
 
     for j in range(size):
@@ -147,9 +143,7 @@ def _log_density(size: int, z: Any, slope: Any, value: Any, table: Any) -> int:
         for k in range(start[j], start[j + 1]):
             position[j] += entry[k] * vector[column[k]]
     address = np.int64(position.ctypes.data)
-    value[0] = check = call_density(
-        table[FUNCTION], address, address + 8 * width, address + 16 * width, table[TABLE], GRADIENT
-    )
+    value[0] = check = call_density(table[FUNCTION], address, address + 8 * width, table[TABLE])
     for j in range(size):
         vector[j] = 0.0
     for j in range(size):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from bayesirt.inference.accuracy import Integral
 from bayesirt.inference.chains import Chains, Settings
@@ -24,6 +25,7 @@ class Run:
 
     chains: Chains
     posterior: xr.Dataset
+    records: dict[str, dict[str, NDArray]]
     verdict: Verdict
     integral: Integral
     problems: list[str]
@@ -52,12 +54,13 @@ def sample(
             chains = sample_nuts(density, whitening, settings, rng, progress)
 
         progress.stage("checking")
-        posterior = integral.graph.labelled(density.unpack(chains.records))
+        records = density.records_at(chains.positions)
+        posterior = integral.graph.labelled(records.pop("posterior"))
         verdict = judge(posterior, chains.divergences, density.cores)
         error, problems = integral.error(chains.spaced(16)), verdict.problems
         if coarse := not error <= integral.tolerance:
             problems.append(f"Integrating over θ leaves an error of {error:.2g} posterior SDs.")
-        run = Run(chains, posterior, verdict, integral, problems, attempt)
+        run = Run(chains, posterior, records, verdict, integral, problems, attempt)
         if coarse and not integral.is_finest:
             integral = integral.better()
         elif not verdict.problems or _is_hopeless(asked):

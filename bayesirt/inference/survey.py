@@ -38,7 +38,7 @@ def check_size(n_rows: int, n_parameters: int) -> None:
 
 def score_variances(integral: Integral, frame: Whitening, read: Reader) -> tuple[NDArray, NDArray]:
     """J_design and J_model at the centre, in whitened coordinates."""
-    graph, density = integral.graph, integral.compiled
+    graph, density = integral.graph, integral.base
     data, patterns, size = graph.data, density.target.patterns, density.size
     points = read(frame.positions(np.vstack([np.zeros(size), _STEP * np.eye(size)])))
     layout = layout_for(len(points.dimensions), graph.structure.guess is not None)

@@ -30,7 +30,7 @@ from bayesirt.likelihood.batch import (
     load,
     locate,
 )
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, SKIP, weighted_sum
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, weighted_sum
 from bayesirt.likelihood.patterns import ANSWERS, START, TERM, section
 from bayesirt.measurement.tilting import SCORE_RANGE
 from bayesirt.native import lanes
@@ -59,7 +59,7 @@ def adaptive(
     A rule's last column is log w + |x|²/2; batches of rows take the rules in turn. The posterior
     is [row, point·(D + 1)]: each point's θ and its share.
     """
-    n_items, n_dims, n_rows = len(slope), slope.shape[1], len(weight) * (task != SKIP)
+    n_items, n_dims, n_rows = len(slope), slope.shape[1], len(weight)
     d_slope, d_intercept, d_guess = np.zeros(slope.shape), np.zeros(n_items), np.zeros(n_items)
     d_cholesky, d_quantiles = np.zeros(cholesky.shape), np.zeros(quantiles.shape)
     rows, summary = np.zeros(n_rows), np.zeros((2, WIDTH))

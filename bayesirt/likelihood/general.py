@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.likelihood import integration as shared
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, SKIP
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
 from bayesirt.likelihood.patterns import (
     ANSWERS,
     GROUP,
@@ -33,7 +33,7 @@ def tabulated(
     log_p: NDArray, log_mass: NDArray, tape: NDArray, weight: NDArray, task: int
 ) -> tuple:
     """From log_p[2·item + score, node] and the normalised log_mass[group, node]."""
-    n_nodes, n_rows = log_p.shape[1], len(weight) * (task != SKIP)
+    n_nodes, n_rows = log_p.shape[1], len(weight)
     size = len(log_p) + len(section(tape, ANSWERS + PARENT))
     table, counts = np.empty((size, n_nodes)), np.zeros((size, n_nodes))
     population, rows = np.zeros(log_mass.shape), np.empty(n_rows)
@@ -91,12 +91,10 @@ def with_guessing(
     task: int,
 ) -> tuple:
     """For P = c + (1 − c)·Ψ(aθ − d) and log π = natural[group] @ features[:, node]."""
-    n_items, n_nodes = len(slope) * (task != SKIP), len(nodes)
+    n_items, n_nodes = len(slope), len(nodes)
     d_slope, d_intercept, d_guess = np.zeros(len(slope)), np.zeros(len(slope)), np.zeros(len(slope))
     d_natural, log_mass = np.zeros(natural.shape), np.empty((len(natural), n_nodes))
     log_p, curve = np.empty((2 * n_items, n_nodes)), split(np.empty((n_items, n_nodes)))
-    if task == SKIP:
-        return 0.0, np.empty(0), d_slope, d_intercept, d_guess, d_natural, log_p
 
     theta, leaves = split(nodes), split(log_p)
     shared.fill_populations(split(log_mass), natural, split(features), split(np.empty(n_nodes)))

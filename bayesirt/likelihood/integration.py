@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from bayesirt.native import lanes
 from bayesirt.native.kernels import step
 
-SKIP, VALUE, GRADIENT, POSTERIOR = range(4)
+VALUE, GRADIENT, POSTERIOR = range(3)
 
 
 @step

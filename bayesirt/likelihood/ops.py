@@ -15,6 +15,16 @@ from bayesirt.likelihood.integration import GRADIENT, VALUE
 from bayesirt.native.kernels import linked
 
 
+def kinds_of(node: Apply) -> tuple:
+    """The Numba types of a kernel's arguments."""
+    return tuple(
+        numba.types.Array(numba.from_dtype(np.dtype(x.dtype)), x.ndim, "C")
+        if x.ndim
+        else numba.int64
+        for x in node.inputs
+    )
+
+
 class KernelOp(Op):
     """Runs a kernel of this package, whose inputs are C arrays or, with no dimensions, integers."""
 
@@ -36,13 +46,7 @@ class KernelOp(Op):
 
     def link(self, node: Apply) -> Any:
         """Make the kernel callable from compiled graphs, including those loaded from disk."""
-        kinds = (
-            numba.types.Array(numba.from_dtype(np.dtype(x.dtype)), x.ndim, "C")
-            if x.ndim
-            else numba.int64
-            for x in node.inputs
-        )
-        return linked(self.kernel, tuple(kinds))
+        return linked(self.kernel, kinds_of(node))
 
     def do_constant_folding(self, fgraph: Any, node: Apply) -> bool:
         return False

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.likelihood import integration as shared
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, SKIP
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
 from bayesirt.likelihood.patterns import (
     ANSWERS,
     CELL_START,
@@ -49,11 +49,9 @@ def without_guessing(
     task: int,
 ) -> tuple:
     """For P = Ψ(aθ − d) and log π = natural[group] @ features[:, node]."""
-    n_items, n_nodes, n_rows = len(slope), len(nodes), len(weight) * (task != SKIP)
+    n_items, n_nodes, n_rows = len(slope), len(nodes), len(weight)
     d_slope, d_intercept, d_natural = np.zeros(n_items), np.zeros(n_items), np.zeros(natural.shape)
     rows, posterior = np.empty(n_rows), np.empty((n_rows * (task == POSTERIOR), n_nodes))
-    if task == SKIP:
-        return 0.0, rows, d_slope, d_intercept, d_natural, posterior
 
     n_sums = 2 * n_items + len(section(tape, ANSWERS + PARENT))
     n_sets = n_items + len(section(tape, ITEM_SETS + PARENT))

@@ -12,6 +12,7 @@ from pymc.initial_point import make_initial_point_expression
 from pytensor.graph.traversal import toposort
 
 from bayesirt.errors import ModelError, listing
+from bayesirt.likelihood.integration import GRADIENT
 from bayesirt.likelihood.patterns import Patterns, encode
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.model.coordinates import Coordinates
@@ -27,12 +28,11 @@ class Target:
 
     Attributes
     ----------
-    position, task, log_density
-        The vector, the kernel's task, and the function of the two. The input `_prior_weight`
-        multiplies everything but the likelihood of the answers.
+    position, log_likelihood, log_prior
+        The vector and the density's two parts. The first is one call of a kernel, with the input
+        `_task`; the second holds everything else, times the input `_prior_weight`.
     record
-        What to keep of a draw: (kind, name) to (tensor, shape). The kinds are "posterior",
-        "log_prior" and "sample_stats".
+        What to keep of a draw, by group ("posterior" or "log_prior") and name.
     start, error, block
         For each coordinate: a first guess, a rough standard error, and its item or −1.
     shared
@@ -42,9 +42,9 @@ class Target:
     """
 
     position: Any
-    task: Any
-    log_density: Any
-    record: dict[tuple[str, str], tuple[Any, tuple[int, ...]]]
+    log_likelihood: Any
+    log_prior: Any
+    record: dict[tuple[str, str], Any]
     start: NDArray
     error: NDArray
     block: NDArray
@@ -80,7 +80,7 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
     origins |= _free_scale(graph) if for_sampling else {}
     layout, likelihood, arguments = graph.distribution.likelihood(*graph.arguments)
     patterns = encode(data.answers, data.group_index, layout)
-    task, rows = pt.lscalar("task"), constant("weight", patterns.merge(graph.weight))
+    task, rows = constant("task", GRADIENT), constant("weight", patterns.merge(graph.weight))
     log_likelihood = likelihood(*arguments, constant("tape", patterns.tape), rows, task)[0]
 
     ends = np.cumsum([origin.start.size for origin in origins.values()])
@@ -94,19 +94,16 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
     priors = {name: _log_density(rv, values) for rv, name in names.items()}
     priors |= {x.name: x.sum() for x in model.potentials}
     record = {("posterior", x.name): x for x in [*model.free_RVs, *model.deterministics]}
-    shapes = _shapes(graph, list(record.values()))
     record |= {("log_prior", name): term for name, term in priors.items()}
-    record["sample_stats", "log_likelihood_total"] = log_likelihood
 
-    outputs = [pt.add(0.0, *priors.values(), jacobian), *record.values()]
-    log_prior, *recorded = _substituted(outputs, values)
-    shapes += [()] * (len(recorded) - len(shapes))
+    outputs = [log_likelihood, pt.add(0.0, *priors.values(), jacobian), *record.values()]
+    log_likelihood, log_prior, *recorded = _substituted(outputs, values)
     item = graph.item_of_entry
     return Target(
         position,
-        task,
-        recorded[-1] + constant("prior_weight", 1.0) * log_prior,
-        dict(zip(record, zip(recorded, shapes, strict=True), strict=True)),
+        log_likelihood,
+        constant("prior_weight", 1.0) * log_prior,
+        dict(zip(record, recorded, strict=True)),
         np.concatenate([starts[rv].ravel() for rv in origins]),
         np.concatenate([origin.error.ravel() for origin in origins.values()]),
         np.concatenate([item.get(rv, np.full(starts[rv].size, -1)) for rv in origins]),
@@ -190,14 +187,3 @@ def _origins_of_additions(graph: Graph) -> dict[Any, Origin]:
     values = pytensor.function([], points, mode=INTERPRETED)()
     start = dict(zip(model.free_RVs, values, strict=True))
     return {rv: Origin(rv.name, start[rv], np.ones_like(start[rv])) for rv in added}
-
-
-def _shapes(graph: Graph, variables: list[Any]) -> list[tuple[int, ...]]:
-    model = graph.parameters
-
-    def shape(x: Any) -> tuple[int, ...]:
-        if x.name in graph.extra_terms:
-            return tuple(x.shape.eval(mode=INTERPRETED))
-        return tuple(len(model.coords[dim]) for dim in model.named_vars_to_dims.get(x.name, ()))
-
-    return [shape(x) for x in variables]

@@ -16,7 +16,10 @@ def parallel[T, R](
     work: Callable[[T], R], pieces: Iterable[T], cores: int | None = None
 ) -> list[R]:
     """`[work(piece) for piece in pieces]` on threads. An interrupt drops the waiting pieces."""
-    pool = ThreadPoolExecutor(cores or available_cores())
+    pieces, cores = list(pieces), cores or available_cores()
+    if min(len(pieces), cores) <= 1:
+        return list(map(work, pieces))
+    pool = ThreadPoolExecutor(cores)
     try:
         return list(pool.map(work, pieces))
     finally:

@@ -66,7 +66,7 @@ def sample(problem: Problem, repeats: int, assist: bool) -> dict:
         model = model_of(problem)
         seconds, fit = timed(lambda m=model, s=seed: irt.fit(m, random_seed=s, progressbar=False))
         # A slow fit is not worth repeating, even if it had to load its compiled code.
-        slow = seconds > max(SLOW, 10 * fit.run["seconds"]["compiling"])
+        slow = seconds > max(SLOW, 10 * _preparation(fit))
         if seed or slow:
             runs.append(_judged(fit, seconds))
         if slow:
@@ -75,6 +75,10 @@ def sample(problem: Problem, repeats: int, assist: bool) -> dict:
     result = next(run for run in runs if run["rate"] == middle)
     result["converged"] = all(run["converged"] for run in runs)
     return result | {"help": head_start(fit, flatten(problem), reported(fit)) if assist else {}}
+
+
+def _preparation(fit: irt.Fit) -> float:
+    return sum(fit.run["seconds"].get(stage, 0) for stage in ("preparing", "compiling"))
 
 
 def _judged(fit: irt.Fit, seconds: float) -> dict:

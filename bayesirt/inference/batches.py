@@ -113,11 +113,8 @@ def _function(node: Apply) -> Callable[..., Any]:
     """From a node's input arrays to its outputs. The usual nodes bypass PyTensor's slow checks."""
     op, dtype = node.op, getattr(node.outputs[0], "dtype", None)
     if isinstance(op, DimShuffle):
-        order, kept = (
-            [*op.shuffle, *op.drop],
-            [None if k == "x" else slice(None) for k in op.new_order],
-        )
-        index = (*kept, *[0] * len(op.drop), ...)
+        kept = [None if k == "x" else slice(None) for k in op.new_order]
+        order, index = (*op.shuffle, *op.drop), (*kept, *[0] * len(op.drop), ...)
         return lambda x: [x.transpose(order)[index]]
     if isinstance(op, Elemwise) and (function := _elementwise(op.scalar_op, len(node.inputs))):
         return lambda *inputs: [np.asarray(function(*inputs), dtype)]

@@ -66,9 +66,8 @@ def call_density(context: Any, *arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         function, *addresses = (builder.extract_value(values[0], k) for k in range(4))
         byte = ir.IntType(8).as_pointer()
-        callee = builder.inttoptr(
-            function, ir.FunctionType(ir.DoubleType(), [byte] * 3).as_pointer()
-        )
+        kind = ir.FunctionType(ir.DoubleType(), [byte] * 3)
+        callee = builder.inttoptr(function, kind.as_pointer())
         return builder.call(callee, [builder.inttoptr(address, byte) for address in addresses])
 
     return types.float64(types.StarArgTuple.from_types(arguments)), generate

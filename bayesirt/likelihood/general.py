@@ -2,8 +2,9 @@
 
     L(row) = Σ_q π[group, q] · Π_i P[i, xᵢ, q]
 
-is summed in logs, so that no test is too long for it. By Fisher's identity the gradient with
-respect to log P and log π is the table of expected counts.
+is a product of a few rows of a table, with no `exp`. A row so unlikely that this could underflow
+is summed in logs, so that no test is too long. By Fisher's identity the gradient with respect to
+log P and log π is the table of expected counts.
 """
 
 import math
@@ -16,6 +17,7 @@ from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
 from bayesirt.likelihood.patterns import (
     ANSWERS,
     GROUP,
+    LEAF,
     PARENT,
     START,
     TERM,
@@ -27,6 +29,9 @@ from bayesirt.native import lanes
 from bayesirt.native.kernels import kernel, step
 from bayesirt.native.lanes import split
 
+# Above this, what a product loses below exp(−700) cannot matter.
+_SMALLEST = 1e-250
+
 
 @kernel
 def tabulated(
@@ -35,47 +40,81 @@ def tabulated(
     """From log_p[2·item + score, node] and the normalised log_mass[group, node]."""
     n_nodes, n_rows = log_p.shape[1], len(weight)
     size = len(log_p) + len(section(tape, ANSWERS + PARENT))
-    table, counts = np.empty((size, n_nodes)), np.zeros((size, n_nodes))
+    tables, counts = np.empty((2, size, n_nodes)), np.zeros((size, n_nodes))
     population, rows = np.zeros(log_mass.shape), np.empty(n_rows)
     posterior = np.empty((n_rows * (task == POSTERIOR), n_nodes))
-    for leaf in range(len(log_p)):
-        for q in range(n_nodes):
-            table[leaf, q] = log_p[leaf, q]
+    mass, shifts = split(np.empty(log_mass.shape)), np.zeros(n_rows)
+    _tabulate(split(tables), mass, split(log_p), split(log_mass), tape)
     _integrate(
-        split(table), split(log_mass), tape, weight, task,
-        rows, split(counts), split(population), split(posterior), split(np.empty(n_nodes)),
+        split(tables), mass, split(log_mass), tape, weight, task, rows, shifts,
+        split(counts), split(population), split(posterior), split(np.empty(n_nodes)),
     )  # fmt: skip
     return shared.weighted_sum(rows, weight), rows, counts[: len(log_p)], population, posterior
 
 
 @step
+def _tabulate(
+    tables: NDArray, mass: NDArray, log_p: NDArray, log_mass: NDArray, tape: NDArray
+) -> None:
+    """Fill the masses, the table of products, and the leaves of the table of logs."""
+    parent, leaf = section(tape, ANSWERS + PARENT), section(tape, ANSWERS + LEAF)
+    products, logs, width = tables[0], tables[1], log_p.shape[1]
+    for g in range(len(mass)):
+        for v in range(width):
+            mass[g, v] = lanes.exp(log_mass[g, v])
+    for n in range(len(log_p)):
+        for v in range(width):
+            products[n, v], logs[n, v] = lanes.exp(log_p[n, v]), log_p[n, v]
+    for n in range(len(parent)):
+        for v in range(width):
+            products[len(log_p) + n, v] = products[parent[n], v] * products[leaf[n], v]
+
+
+@step
 def _integrate(
-    table: NDArray,
+    tables: NDArray,
+    mass: NDArray,
     log_mass: NDArray,
     tape: NDArray,
     weight: NDArray,
     task: int,
     rows: NDArray,
+    shifts: NDArray,
     counts: NDArray,
     population: NDArray,
     posterior: NDArray,
     terms: NDArray,
 ) -> None:
-    group = section(tape, GROUP)
+    group, products, logs, has_logs = section(tape, GROUP), tables[0], tables[1], False
     start, term = section(tape, ANSWERS + START), section(tape, ANSWERS + TERM)
-    sum_up(table, tape, ANSWERS)
     for r in range(len(rows)):
-        nodes = term[start[r] : start[r + 1]]
-        shared.gather(terms, log_mass[group[r]], table, nodes)
-        shift, mass = shared.exponentiate(terms)
-        rows[r] = shift + math.log(mass)
+        nodes, partial = term[start[r] : start[r + 1]], lanes.spread(0.0)
+        for v in range(len(terms)):
+            value = mass[group[r], v]
+            for k in range(len(nodes)):
+                value *= products[nodes[k], v]
+            terms[v] = value
+            partial += value
+        total = lanes.total(partial)
+        if not _SMALLEST < total < 1 / _SMALLEST:
+            if not has_logs:
+                sum_up(logs, tape, ANSWERS)
+                has_logs = True
+            shared.gather(terms, log_mass[group[r]], logs, nodes)
+            shifts[r], total = shared.exponentiate(terms)
+        rows[r] = total
         if task == GRADIENT:
-            shared.scatter(terms, weight[r] / mass, population[group[r]], counts, nodes)
+            shared.scatter(terms, weight[r] / total, population[group[r]], counts, nodes)
         elif task == POSTERIOR:
             for v in range(len(terms)):
-                posterior[r, v] = terms[v] * (1 / mass)
+                posterior[r, v] = terms[v] * (1 / total)
     if task == GRADIENT:
         pass_down(counts, tape, ANSWERS)
+    packed = split(rows)
+    for v in range(len(packed)):
+        packed[v] = split(shifts)[v] + lanes.log(packed[v])
+    for r in range(lanes.WIDTH * len(packed), len(rows)):
+        rows[r] = shifts[r] + math.log(rows[r])
 
 
 @kernel

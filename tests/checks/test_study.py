@@ -3,6 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from scipy.special import digamma, logit, polygamma
 
 import bayesirt as irt
 
@@ -46,14 +48,25 @@ def test_different_scales_are_made_common(planted):
         (study.levels([0.5]), "share"),
         (study.persons(), "score"),
     ]:
-        # A reference item leaves the likelihood as it is. A beta trait is another model, whose
-        # standardised slopes are 0.04 higher by maximum likelihood too.
-        for variant, errors in ("by item", 0.2), ("beta", 1.0):
-            gap = table.loc[variant, column] - table.loc["plain", column]
-            assert (gap.abs() < errors * table.loc["plain", f"{column}_se"]).all(), (
-                variant,
-                column,
-            )
+        # A reference item leaves the likelihood as it is.
+        gap = table.loc["by item", column] - table.loc["plain", column]
+        assert (gap.abs() < 0.2 * table.loc["plain", f"{column}_se"]).all(), column
+
+    # A beta trait is another model, so its draws are standardised here by the formulas.
+    draws = study.fits["beta"].idata["posterior"].to_dataset()
+    alpha, beta = draws["trait_alpha"], draws["trait_beta"]
+    mean = digamma(alpha) - digamma(beta)
+    variance = alpha.copy(data=polygamma(1, alpha) + polygamma(1, beta)).mean("group")
+    origin, unit = mean.mean("group"), np.sqrt(variance + mean.var("group"))
+    quantile = alpha.copy(data=logit(stats.beta.ppf(0.3, alpha, beta)))
+    for table, column, expected in [
+        (study.groups(), "mean", (mean - origin) / unit),
+        (study.quantiles([0.3]), "quantile", (quantile - origin) / unit),
+        (study.items(), "a", draws["a"] * unit),
+        (study.items(), "b", (draws["b"] - origin) / unit),
+    ]:
+        found = table.loc["beta", column]
+        np.testing.assert_allclose(found, expected.mean(["chain", "draw"]), atol=0.005)
     assert study.ranks().loc["beta", "theta"].tolist() == [4, 3, 2, 1]
 
 

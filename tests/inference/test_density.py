@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import pandas as pd
+import plain
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
@@ -12,7 +13,6 @@ import bayesirt as irt
 from bayesirt.inference.compiling import compiled, table_of
 from bayesirt.inference.density import Density
 from bayesirt.model.density import target_of
-from tests import plain
 
 
 def grouped():

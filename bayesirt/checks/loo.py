@@ -99,9 +99,11 @@ def _relative_efficiency(fit: Fit) -> float:
 
 def _quadrature(fit: Fit) -> Quadrature:
     """The fit's needs only to give the right posterior; here each person's own value counts."""
+    wanted = quadrature_for(fit.data, fit.raw_calibration, margin=1.5)
     if len(fit.calibration.dimensions) > 1:
-        return Quadrature(fit.quadrature.grid, fit.quadrature.level + 1)
-    grids = fit.quadrature.grid, quadrature_for(fit.data, fit.raw_calibration, margin=1.5).grid
+        lattice = wanted.lattice and wanted.lattice.finer()
+        return Quadrature(fit.quadrature.grid, fit.quadrature.level + 1, lattice)
+    grids = fit.quadrature.grid, wanted.grid
     lower, upper = min(grid.lower for grid in grids), max(grid.upper for grid in grids)
     return Quadrature(Grid.with_step(lower, upper, min(grid.step for grid in grids)))
 

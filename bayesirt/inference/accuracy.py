@@ -1,6 +1,5 @@
 """Choose the quadrature, and verify it against a finer and wider one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,6 +52,8 @@ class Integral:
         grid = self.quadrature.grid
         extra = 0 if self.graph.spec.trait.support else (grid.upper - grid.lower) / 8
         grid = Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / 1.5)
+        if lattice := self.quadrature.lattice:
+            return self.on(Quadrature(grid, lattice=lattice.finer()))
         return self.on(Quadrature(grid, self.quadrature.level + 1))
 
     def error(self, points: NDArray, reference: NDArray | None = None) -> float:
@@ -65,27 +66,33 @@ class Integral:
 
     def cheapest(self, points: NDArray, calibration: Calibration) -> "Integral":
         """The cheapest quadrature that is well within the tolerance at these points."""
-        best, goal = self, self.tolerance * (0.7 if self.graph.spec.dimensions else 0.3)
+        best = self
         while True:
+            dear = self.graph.spec.dimensions and not best.quadrature.lattice
+            goal = self.tolerance * (0.7 if dear else 0.3)
             reference = best.better().density.values_at(points)
             if best.is_finest or best.error(points, reference) <= goal:
                 break
             best = best.better()
-        for candidate in map(
-            self.on, sorted(best._coarser(calibration), key=lambda q: q.grid.size)
-        ):
+        for candidate in map(self.on, best._coarser(calibration)):
             passes = (candidate.error(points[:n], reference[:n]) <= goal for n in (4, len(points)))
             if all(passes):
                 return candidate
         return best
 
-    def _coarser(self, calibration: Calibration) -> Iterator[Quadrature]:
-        if self.graph.spec.dimensions:
-            return
+    def _coarser(self, calibration: Calibration) -> list[Quadrature]:
+        """The cheapest first."""
         grid, trait = self.quadrature.grid, calibration.trait
+        if lattice := self.quadrature.lattice:
+            coarser = (replace(lattice, step=lattice.step * k) for k in (1.6, 1.4, 1.25, 1.12))
+            return [Quadrature(grid, lattice=each) for each in coarser]
+        if self.graph.spec.dimensions:
+            return []
         ranges = [trait.reach(calibration.population, sds) for sds in (4.3, 5.0, 6.0)]
-        for lower, upper in dict.fromkeys([*ranges, (grid.lower, grid.upper)]):
-            steps = (grid.step * factor for factor in (3.0, 2.2, 1.7, 1.3, 1.0))
-            for coarser in dict.fromkeys(Grid.with_step(lower, upper, step) for step in steps):
-                if 24 <= coarser.size < grid.size:
-                    yield Quadrature(coarser)
+        grids = dict.fromkeys(
+            Grid.with_step(lower, upper, grid.step * factor)
+            for lower, upper in [*ranges, (grid.lower, grid.upper)]
+            for factor in (3.0, 2.2, 1.7, 1.3, 1.0)
+        )
+        smaller = (each for each in grids if 24 <= each.size < grid.size)
+        return [Quadrature(each) for each in sorted(smaller, key=lambda each: each.size)]

@@ -13,6 +13,7 @@ from bayesirt.inference.mode import find_mode
 from bayesirt.inference.progress import Progress
 from bayesirt.inference.whitening import Whitening, laplace
 from bayesirt.likelihood.marginal import quadrature_for
+from bayesirt.likelihood.quadrature import Quadrature
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
 from bayesirt.model.graph import Graph
@@ -44,7 +45,7 @@ class Engine:
             integral = Integral(self.graph, self.density, wanted)
             mode = self._climb(integral, mode)
             wanted = quadrature_for(data, self.calibration(mode[None]))
-            if _serves_for(integral.quadrature.grid, wanted.grid):
+            if _serves_for(integral.quadrature, wanted):
                 break
         return integral, mode
 
@@ -68,7 +69,14 @@ class Engine:
         return find_mode(integral.density, Whitening.diagonal(start, self.density.target.error))
 
 
-def _serves_for(used: Grid, wanted: Grid) -> bool:
+def _serves_for(used: Quadrature, wanted: Quadrature) -> bool:
+    alike = used.lattice == wanted.lattice
+    if used.lattice and wanted.lattice:
+        alike = 0.7 < used.lattice.step / wanted.lattice.step < 1.15
+    return alike and _covers(used.grid, wanted.grid)
+
+
+def _covers(used: Grid, wanted: Grid) -> bool:
     slack = (used.upper - used.lower) / 8
     covered = used.lower - slack < wanted.lower and wanted.upper < used.upper + slack
     return covered and used.step < 1.3 * wanted.step

@@ -1,4 +1,4 @@
-"""The kernel for several dimensions: each row gets its own nodes, around its own posterior.
+"""The general kernel for several dimensions: each row gets its own nodes, around its own posterior.
 
 Newton's method finds the mode m and the curvature RRᵀ of the row's log f(z) (see `batch`), and
 
@@ -30,11 +30,11 @@ from bayesirt.likelihood.batch import (
     load,
     locate,
 )
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, weighted_sum
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
 from bayesirt.likelihood.patterns import ANSWERS, START, TERM, section
 from bayesirt.measurement.tilting import SCORE_RANGE
 from bayesirt.native import lanes
-from bayesirt.native.kernels import kernel, step
+from bayesirt.native.kernels import part, step
 from bayesirt.native.lanes import WIDTH, pack
 
 # Work space of one matrix over the dimensions each; the last holds vectors.
@@ -42,8 +42,8 @@ ROOT, BEST_ROOT, HALF, BY_CHOLESKY, VECTORS = range(5)
 MODE, MOVE = range(2)
 
 
-@kernel
-def adaptive(
+@part
+def around_each_row(
     slope: NDArray,
     intercept: NDArray,
     guess: NDArray,
@@ -53,17 +53,13 @@ def adaptive(
     tape: NDArray,
     weight: NDArray,
     task: int,
-) -> tuple:
-    """From slope[item, D], cholesky[D, D], quantiles[group·D, score] and rules[rule, point, D + 1].
-
-    A rule's last column is log w + |x|²/2; batches of rows take the rules in turn. The posterior
-    is [row, point·(D + 1)]: each point's θ and its share.
-    """
-    n_items, n_dims, n_rows = len(slope), slope.shape[1], len(weight)
-    d_slope, d_intercept, d_guess = np.zeros(slope.shape), np.zeros(n_items), np.zeros(n_items)
-    d_cholesky, d_quantiles = np.zeros(cholesky.shape), np.zeros(quantiles.shape)
-    rows, summary = np.zeros(n_rows), np.zeros((2, WIDTH))
-    posterior = np.zeros((n_rows * (task == POSTERIOR), rules.shape[1] * (n_dims + 1)))
+    rows: NDArray,
+    gradients: tuple,
+    posterior: NDArray,
+) -> None:
+    """A rule's last column is log w + |x|²/2; batches of rows take the rules in turn."""
+    d_slope, d_intercept, d_guess, d_cholesky, d_quantiles = gradients
+    n_dims, n_rows, summary = slope.shape[1], len(weight), np.zeros((2, WIDTH))
     start = section(tape, ANSWERS + START)
     longest = np.int64(start[n_rows]) - np.int64(start[max(n_rows - 1, 0)])
     batch = Batch(
@@ -113,8 +109,6 @@ def adaptive(
                     d_cholesky[d, e] += share * work[BY_CHOLESKY, d, e, lane]
                 for t in range(quantiles.shape[1]):
                     d_quantiles[batch.margin[lane] + d, t] += share * by_quantile[d, t, lane]
-    value = weighted_sum(rows, weight)
-    return value, rows, d_slope, d_intercept, d_guess, d_cholesky, d_quantiles, posterior
 
 
 @step

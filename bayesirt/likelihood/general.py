@@ -138,26 +138,13 @@ def with_guessing(
     theta, leaves = split(nodes), split(log_p)
     shared.fill_populations(split(log_mass), natural, split(features), split(np.empty(n_nodes)))
     for i in range(n_items):
-        log_span = math.log1p(-guess[i])
-        for v in range(len(theta)):
-            curve[i, v], log_wrong = shared.logistic(slope[i] * theta[v] - intercept[i])
-            leaves[2 * i, v] = log_span + log_wrong
-            leaves[2 * i + 1, v] = lanes.log(guess[i] + (1 - guess[i]) * curve[i, v])
+        shared.fill_curve(curve[i], leaves[2 * i :], slope[i], intercept[i], guess[i], theta)
     value, rows, expected, population, posterior = tabulated(log_p, log_mass, tape, weight, task)
 
     if task == GRADIENT:
         counts = split(expected)
         shared.population_gradient(d_natural, split(population), split(log_mass), split(features))
         for i in range(n_items):
-            span = 1 - guess[i]
-            by_slope = by_logit = by_guess = lanes.spread(0.0)
-            for v in range(len(theta)):
-                # (1 − Ψ) times the derivative with respect to P.
-                right = counts[2 * i + 1, v] * (1.0 - curve[i, v]) / (guess[i] + span * curve[i, v])
-                excess = right - counts[2 * i, v] * (1 / span)
-                by_guess += excess
-                by_logit += excess * curve[i, v]
-                by_slope += excess * curve[i, v] * theta[v]
-            d_slope[i], d_intercept[i] = span * lanes.total(by_slope), -span * lanes.total(by_logit)
-            d_guess[i] = lanes.total(by_guess)
+            found = shared.curve_gradient(curve[i], counts[2 * i :], guess[i], theta)
+            d_slope[i], d_intercept[i], d_guess[i] = found
     return value, rows, d_slope, d_intercept, d_guess, d_natural, posterior

@@ -106,3 +106,32 @@ def logistic(logit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     small = lanes.exp(logit - 2.0 * positive)
     curve = lanes.if_greater(logit, 0.0, 1.0, small) / (1.0 + small)
     return curve, 0.0 - positive - lanes.log(1.0 + small)
+
+
+@step
+def fill_curve(
+    curve: NDArray, log_p: NDArray, slope: float, intercept: float, guess: float, theta: NDArray
+) -> None:
+    """curve = Ψ(aθ − d), and log_p[score] for P = c + (1 − c)·Ψ."""
+    log_span = math.log1p(-guess)
+    for v in range(len(theta)):
+        curve[v], log_wrong = logistic(slope * theta[v] - intercept)
+        log_p[0, v], log_p[1, v] = log_span + log_wrong, lanes.log(guess + (1 - guess) * curve[v])
+
+
+@step
+def curve_gradient(
+    curve: NDArray, counts: NDArray, guess: float, theta: NDArray
+) -> tuple[float, float, float]:
+    """For a, d and c, from counts[score]. The curve is replaced by the gradient for each logit."""
+    span = 1 - guess
+    by_slope = by_logit = by_guess = lanes.spread(0.0)
+    for v in range(len(theta)):
+        # (1 − Ψ) times the derivative with respect to P.
+        right = counts[1, v] * (1.0 - curve[v]) / (guess + span * curve[v])
+        excess = right - counts[0, v] * (1 / span)
+        curve[v] *= span * excess
+        by_guess += excess
+        by_logit += curve[v]
+        by_slope += curve[v] * theta[v]
+    return lanes.total(by_slope), -lanes.total(by_logit), lanes.total(by_guess)

@@ -4,11 +4,11 @@ from typing import Any
 
 import pytensor.tensor as pt
 
-from bayesirt.likelihood.adaptive import adaptive
 from bayesirt.likelihood.distribution import ResponsesRV
 from bayesirt.likelihood.general import with_guessing
 from bayesirt.likelihood.ops import Likelihood
 from bayesirt.likelihood.patterns import Layout
+from bayesirt.likelihood.several import in_several_dimensions
 from bayesirt.likelihood.sufficient import without_guessing
 from bayesirt.measurement.curves import probability
 from bayesirt.measurement.tilting import SCORE_RANGE
@@ -33,7 +33,7 @@ class GridRV(ResponsesRV):
 
 
 class CopulaRV(ResponsesRV):
-    """From the arguments of the adaptive kernel."""
+    """From the arguments of `in_several_dimensions`."""
 
     @staticmethod
     def draw_probabilities(rng: Any, group: Any, *parameters: Any) -> tuple[Any, Any]:
@@ -49,4 +49,4 @@ class CopulaRV(ResponsesRV):
 
     @staticmethod
     def likelihood(*parameters: Any) -> tuple[Layout, Likelihood, list]:
-        return "answers", Likelihood(adaptive, 5), list(parameters)
+        return "answers", Likelihood(in_several_dimensions, 5), list(parameters)

@@ -1,22 +1,23 @@
 """The marginal likelihood of a data set, for arrays of parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.data.responses import Responses
-from bayesirt.likelihood.adaptive import adaptive
 from bayesirt.likelihood.general import with_guessing
 from bayesirt.likelihood.integration import POSTERIOR, VALUE
 from bayesirt.likelihood.patterns import Layout, Patterns, encode
-from bayesirt.likelihood.quadrature import Quadrature, person_grid, rules
+from bayesirt.likelihood.quadrature import Lattice, Quadrature, lattice_for, person_grid
+from bayesirt.likelihood.several import in_several_dimensions
 from bayesirt.likelihood.sufficient import without_guessing
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
 
-KERNELS = {"cells": without_guessing, "blocks": with_guessing, "answers": adaptive}
+KERNELS = {"cells": without_guessing, "blocks": with_guessing, "answers": in_several_dimensions}
+_MOST_CURVES = 20_000
 
 
 def layout_for(n_dims: int, guessing: bool) -> Layout:
@@ -43,11 +44,13 @@ class Marginal:
 
     def log_likelihood(self, calibration: Calibration, draw: int, rule: Quadrature) -> NDArray:
         """Each row's log likelihood, unweighted."""
-        return self._run(calibration, draw, rule.grid, rule.level, VALUE)[1]
+        n_dims = len(calibration.dimensions)
+        rules = rule.rules(n_dims) if n_dims > 1 else None
+        return self._run(calibration, draw, rule.grid, rules, VALUE)[1]
 
     def grid_posterior(self, calibration: Calibration, draw: int, grid: Grid) -> NDArray:
         """In one dimension: each row's posterior probability of each node, [row, node]."""
-        return self._run(calibration, draw, grid, 0, POSTERIOR)[-1]
+        return self._run(calibration, draw, grid, None, POSTERIOR)[-1]
 
     def point_posterior(
         self, calibration: Calibration, draw: int, grid: Grid, rule: NDArray
@@ -57,20 +60,13 @@ class Marginal:
         points = points.reshape(len(points), len(rule), -1)
         return points[..., :-1], points[..., -1]
 
-    def _run(self, calibration: Calibration, draw: int, grid: Grid, rule: Any, task: int) -> tuple:
+    def _run(self, calibration: Calibration, draw: int, grid: Grid, rules: Any, task: int) -> tuple:
         slope, guess = calibration.slope[draw], calibration.guess[draw]
         intercept, trait = calibration.intercept[draw], calibration.trait
         if self.layout == "answers":
             cholesky = np.linalg.cholesky(calibration.correlation[draw])
-            points = rules(slope.shape[1], rule) if np.ndim(rule) == 0 else rule
-            arrays = [
-                slope,
-                intercept,
-                guess,
-                cholesky,
-                calibration.quantile_table(draw, grid),
-                points,
-            ]
+            quantiles = calibration.quantile_table(draw, grid)
+            arrays = [slope, intercept, guess, cholesky, quantiles, rules]
         else:
             natural = trait.natural(calibration.population[draw, :, 0], grid)
             curve = [slope[:, 0], intercept, *[guess] * (self.layout == "blocks")]
@@ -100,8 +96,26 @@ def information_bound(calibration: Calibration, n_answers: int) -> float:
 def quadrature_for(data: Responses, calibration: Calibration, margin: float = 1.0) -> Quadrature:
     """A quadrature that should do near these draws; `margin` times finer, and somewhat wider."""
     if len(calibration.dimensions) > 1:
-        grid = calibration.population_grid(per_sd=10)
+        grid, lattice = calibration.population_grid(per_sd=10), _lattice(data, calibration)
     else:
-        grid = person_grid(calibration, most_information(data, calibration), 0.8)
+        grid, lattice = person_grid(calibration, most_information(data, calibration), 0.8), None
     extra = 0 if calibration.trait.support else (margin - 1) * (grid.upper - grid.lower) / 4
-    return Quadrature(Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / margin))
+    grid = Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / margin)
+    return Quadrature(grid, lattice=lattice)
+
+
+def _lattice(data: Responses, calibration: Calibration) -> Lattice | None:
+    """One that suits these draws, if each item has one loading and it is the cheaper method."""
+    point, lengths = calibration.thinned(50).mean(), np.diff(data.answers.indptr)
+    loads, tables = point.slope[0] != 0, len(point.groups) * data.n_items
+    # Each group has its own table of curves.
+    if loads.shape[1] > 3 or (loads.sum(axis=1) != 1).any() or tables > _MOST_CURVES:
+        return None
+    sd = point.trait.moments(point.population[0])[1].max(axis=0)
+    parts = (
+        replace(point, slope=point.slope[:, own], intercept=point.intercept[:, own])
+        for own in loads.T
+    )
+    most = (data.answers.astype(bool) @ loads.astype(np.int32)).max(axis=0)
+    information = np.array(list(map(information_bound, parts, most))) * sd**2
+    return lattice_for(point.correlation[0], information, lengths.mean())

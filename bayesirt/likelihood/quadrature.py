@@ -1,7 +1,9 @@
-"""Where θ is evaluated: a grid in one dimension, a rule around each person in several."""
+"""Where θ is evaluated: on a grid; in several dimensions, a lattice or a rule for each row."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, reduce
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +21,55 @@ _POINTS = {
 # Beyond three dimensions: the radii, and the rotations at each.
 _SPHERES = [(3, 1), (3, 3), (4, 4), (4, 9), (5, 15), (5, 30), (6, 50), (7, 90)]
 FINEST_LEVEL = 7
+# A lattice with this many points for each answer, or this step, costs as much as the first rule.
+_POINTS_PER_ANSWER, _LEAST_STEP = {2: 300, 3: 700}, {2: 0.05, 3: 0.1}
 MOST_NODES = 4096
 
 
 @dataclass(frozen=True)
+class Lattice:
+    """Even normal scores within a Mahalanobis radius. Below `least_step` it is too dear."""
+
+    step: float
+    least_step: float
+    radius: float = 5.5
+
+    def finer(self) -> "Lattice | None":
+        """Also wider; None where rules around each person would cost less."""
+        finer = Lattice(self.step / 1.25, self.least_step, self.radius + 0.5)
+        return finer if finer.step / finer.radius > self.least_step / Lattice.radius else None
+
+
+@dataclass(frozen=True)
 class Quadrature:
-    """The nodes of one dimension; for several, the margins' grid and the level of the rule."""
+    """One dimension's nodes; for several, the margins' grid and a lattice or a rule's level."""
 
     grid: Grid
     level: int = 0
+    lattice: Lattice | None = None
+
+    def rules(self, n_dims: int) -> NDArray:
+        """As the kernel for several dimensions takes it."""
+        if self.lattice:
+            return np.array([[[self.lattice.step, self.lattice.radius]]])
+        return rules(n_dims, self.level)
+
+
+def lattice_for(correlation: NDArray, information: NDArray, n_answers: float) -> Lattice | None:
+    """For persons with this many answers, and at most this information on each normal score.
+
+    An even lattice errs by 2·exp(−2π²·kᵀΣk/step²) for a normal with covariance Σ, summed over the
+    integer vectors k. So the posterior's narrowest direction among those sets the step.
+    """
+    n_dims = len(correlation)
+    covariance = np.linalg.solve(np.eye(n_dims) + correlation * information, correlation)
+    k = np.array([k for k in product(range(-2, 3), repeat=n_dims) if any(k)])
+    step = min(0.7, 1.4 * math.sqrt(max((k @ covariance * k).sum(axis=1).min(), 0)))
+    ball = (math.pi * Lattice.radius**2) ** (n_dims / 2) / math.gamma(n_dims / 2 + 1)
+    volume = ball * math.sqrt(max(np.linalg.det(correlation), 0))
+    least = (volume / (_POINTS_PER_ANSWER[n_dims] * (n_answers + 10))) ** (1 / n_dims)
+    lattice = Lattice(step, max(least, _LEAST_STEP[n_dims]))
+    return lattice if step > 1.1 * lattice.least_step else None
 
 
 def person_grid(calibration: Calibration, information: float, per_sd: float = 1.0) -> Grid:
@@ -62,7 +104,7 @@ def _reach_of_extremes(point: Calibration) -> tuple[float, float]:
 
 @cache
 def rules(n_dims: int, level: int) -> NDArray:
-    """[rule, point, n_dims + 1] for the adaptive kernel: a product rule, or randomised ones."""
+    """[rule, point, n_dims + 1] for nodes around each row: a product rule, or randomised ones."""
     if n_dims not in _POINTS:
         return _spherical_radial(n_dims, *_SPHERES[min(level, FINEST_LEVEL)])
     first, other = _POINTS[n_dims][min(level, FINEST_LEVEL)]

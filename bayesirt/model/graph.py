@@ -17,7 +17,7 @@ from bayesirt.likelihood.distribution import NOT_GIVEN
 from bayesirt.likelihood.logistic import CopulaRV, GridRV
 from bayesirt.likelihood.marginal import quadrature_for
 from bayesirt.likelihood.ops import WithJacobian
-from bayesirt.likelihood.quadrature import MOST_NODES, Quadrature, rules
+from bayesirt.likelihood.quadrature import MOST_NODES, Quadrature
 from bayesirt.measurement.calibration import LEVELS, SCORES
 from bayesirt.measurement.curves import LDS_NAMES
 from bayesirt.measurement.grid import Grid
@@ -67,7 +67,7 @@ class Graph:
         """The inputs of the graph that stand for a quadrature."""
         nodes, n_dims = quadrature.grid.nodes, len(self.structure.dimensions)
         values = {"nodes": nodes, "features": self.spec.trait.features(nodes)}
-        return values | ({"rules": rules(n_dims, quadrature.level)} if n_dims > 1 else {})
+        return values | ({"rules": quadrature.rules(n_dims)} if n_dims > 1 else {})
 
     def _coords(self) -> dict[str, Any]:
         groups, dimensions = self.data.groups.astype(str), self.structure.dimensions

@@ -37,6 +37,12 @@ def kernel(function: Callable) -> Any:
     return numba.njit(stamped(function), cache=True, **options)
 
 
+def part(function: Callable) -> Any:
+    """Compile a part of a kernel that allocates its own work space."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, error_model="numpy", **options)
+
+
 def step(function: Callable) -> Any:
     """Compile a part of a kernel. It cannot allocate, and so counts no references."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

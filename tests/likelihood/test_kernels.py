@@ -7,11 +7,11 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr
 from scipy.stats import beta, multivariate_normal
 
-from bayesirt.likelihood.adaptive import adaptive
 from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, VALUE
 from bayesirt.likelihood.marginal import KERNELS
 from bayesirt.likelihood.patterns import encode
 from bayesirt.likelihood.quadrature import rules
+from bayesirt.likelihood.several import in_several_dimensions
 from bayesirt.measurement.calibration import SCORES
 
 NODES = np.linspace(-6, 6, 48)
@@ -81,10 +81,10 @@ def test_long_and_steep_tests_and_gradients(layout, n_persons, n_items, missing,
     assert_gradient(run, parameters, rng, 1e-5)
 
 
-def several(n_dims, correlation, guessing, n_persons=30):
+def several(n_dims, correlation, guessing, n_persons=30, cross_loading=0.7):
     rng = np.random.default_rng(n_dims)
     slope = np.repeat(np.eye(n_dims), 4, axis=0) * rng.uniform(0.8, 2, (4 * n_dims, 1))
-    slope[0, 1] = 0.7
+    slope[0, 1] = cross_loading
     x = rng.choice([-1, 0, 1], (n_persons, len(slope)), p=[0.2, 0.4, 0.4]).astype(np.int8)
     x[0], x[1] = 1, -1
     matrix = np.where(np.eye(n_dims), 1, correlation)
@@ -120,12 +120,45 @@ def test_adaptive_kernel_equals_a_dense_grid(n_dims, correlation, guessing, marg
     parameters, weight = [*items, np.linalg.cholesky(matrix), quantiles], np.ones(patterns.n_rows)
 
     def run(parameters, task):
-        return adaptive(*parameters, rules(n_dims, 4), patterns.tape, weight, task)
+        return in_several_dimensions(*parameters, rules(n_dims, 4), patterns.tape, weight, task)
 
     tolerance = 2e-4 if margin == "normal" else 2e-3
     np.testing.assert_allclose(run(parameters, VALUE)[1][patterns.row], expected, atol=tolerance)
     if margin == "normal":
         assert_gradient(run, parameters, rng, 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("n_dims", "correlation", "guessing", "n_knots", "n_persons"),
+    [(2, -0.4, 0.0, 2, 32), (2, 0.95, 0.2, 97, 30), (3, 0.8, 0.1, 2, 23), (3, 0.3, 0.0, 97, 30)],
+)
+def test_lattice_kernel_equals_a_dense_grid(n_dims, correlation, guessing, n_knots, n_persons):
+    items, matrix, x, _, rng = several(n_dims, correlation, guessing, n_persons, cross_loading=0)
+    matrix[0, 1] = matrix[1, 0] = correlation - 0.03
+    group, knots = np.arange(n_persons) % 2, np.linspace(-6, 6, n_knots)
+    patterns = encode(csr_array(x + 1), group, "answers")
+    margins = rng.normal(0, 0.3, (2 * n_dims, 1)) + rng.uniform(0.8, 1.2, (2 * n_dims, 1)) * knots
+    quantiles = margins + 0.02 * knots**2 * (n_knots > 2)
+
+    axis = np.linspace(-6, 6, 97 if n_dims == 2 else 49)
+    score = np.stack(np.meshgrid(*[axis] * n_dims), -1).reshape(-1, n_dims)
+    log_mass, expected = multivariate_normal(cov=matrix).logpdf(score), np.empty(n_persons)
+    for g, own in enumerate(quantiles.reshape(2, n_dims, -1)):
+        theta = np.array([np.interp(u, knots, each) for u, each in zip(score.T, own, strict=True)])
+        logit = items[0] @ theta - items[1][:, None]
+        expected[group == g] = plain.log_likelihood(x[group == g], logit, guessing, log_mass)
+
+    weight, loads = rng.uniform(0.5, 2, patterns.n_rows), items[0] != 0
+
+    def run(parameters, task):
+        slope, *rest, cholesky, quantiles = parameters
+        given = slope * loads, *rest, cholesky, quantiles
+        lattice = np.array([[[0.25, 7.0]]])
+        return in_several_dimensions(*given, lattice, patterns.tape, weight, task)
+
+    parameters = [*items, np.linalg.cholesky(matrix), quantiles]
+    np.testing.assert_allclose(run(parameters, VALUE)[1][patterns.row], expected, atol=2e-5)
+    assert_gradient(run, parameters, rng, 1e-4)
 
 
 def test_five_dimensions_equal_plain_monte_carlo():
@@ -135,7 +168,7 @@ def test_five_dimensions_equal_plain_monte_carlo():
         x, items[0] @ theta.T - items[1][:, None], 0.0, np.zeros(len(theta))
     )
     margins = np.linalg.cholesky(matrix), np.tile(SCORES[[0, -1]], (5, 1))
-    rows = adaptive(*items, *margins, rules(5, 3), patterns.tape, np.ones(patterns.n_rows), VALUE)[
-        1
-    ]
+    rows = in_several_dimensions(
+        *items, *margins, rules(5, 3), patterns.tape, np.ones(patterns.n_rows), VALUE
+    )[1]
     np.testing.assert_allclose(rows[patterns.row], expected, atol=0.03)

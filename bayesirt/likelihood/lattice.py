@@ -1,0 +1,273 @@
+"""The kernel for two or three dimensions when each item loads on one: a lattice shared by all.
+
+On the normal scores u (see `batch`), a row's answers give one factor for each axis, so
+
+    L(row) = Σ_u π(u) · l₀(u₀) · l₁(u₁) · l₂(u₂)
+
+needs a single multiplication for each point. π is the correlated normal, normalised over the points
+within a Mahalanobis radius. Two dimensions take the last two axes, and the first has one node.
+Eight rows are summed at a time, one in each lane.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesirt.likelihood import integration as shared
+from bayesirt.likelihood.batch import locate
+from bayesirt.likelihood.integration import GRADIENT
+from bayesirt.likelihood.patterns import ANSWERS, GROUP, START, TERM, section
+from bayesirt.native import lanes
+from bayesirt.native.kernels import part, step
+from bayesirt.native.lanes import WIDTH, pack, split
+
+AXES = 3
+# Work space [field, axis, node, lane]: the factors, those times u, and the weighted posteriors.
+FACTOR, MOMENT, MARGINAL = range(3)
+WEIGHT, LOG_SUM = range(2)
+# Three factors of at least this log have a product that does not underflow.
+_LOWEST = -220.0
+
+
+class Points(NamedTuple):
+    """The lattice, as runs along the last axis."""
+
+    nodes: NDArray
+    runs: NDArray  # [run, (node of axis 0, node of axis 1, first node of axis 2, its end)]
+    mass: NDArray  # The unnormalised π of each point, run after run.
+
+
+@part
+def on_lattice(
+    slope: NDArray,
+    intercept: NDArray,
+    guess: NDArray,
+    cholesky: NDArray,
+    quantiles: NDArray,
+    spacing: float,
+    radius: float,
+    tape: NDArray,
+    weight: NDArray,
+    task: int,
+    rows: NDArray,
+    gradients: tuple,
+) -> None:
+    """Fill each row's log likelihood and, if asked, the gradients of the first five arguments."""
+    n_items, n_dims, n_nodes = len(slope), len(cholesky), 2 * int(radius / spacing) + 1
+    width, n_groups = (n_nodes + WIDTH - 1) // WIDTH * WIDTH, len(quantiles) // n_dims
+    nodes, theta = np.empty(width), np.empty((len(quantiles), width))
+    for q in range(width):
+        nodes[q] = (min(q, n_nodes - 1) - n_nodes // 2) * spacing
+        knot, fraction = locate(nodes[q], quantiles.shape[1])
+        for m in range(len(quantiles)):
+            theta[m, q] = (1 - fraction) * quantiles[m, knot] + fraction * quantiles[m, knot + 1]
+    axis, loading = np.zeros(n_items, np.uint32), np.zeros(n_items)
+    for i in range(n_items):
+        for d in range(n_dims):
+            if slope[i, d] != 0:
+                axis[i], loading[i] = AXES - n_dims + d, slope[i, d]
+
+    log_p = split(np.empty((n_groups * 2 * n_items, width)))
+    curves = split(np.empty((n_groups * n_items, width)))
+    for n in range(len(curves)):
+        g, i = divmod(n, n_items)
+        own = split(theta[(g + 1) * n_dims - AXES + axis[i]])
+        shared.fill_curve(curves[n], log_p[2 * n :], loading[i], intercept[i], guess[i], own)
+
+    root, square = np.zeros((AXES, AXES)), np.zeros((AXES, AXES))
+    root[0, 0] = 1.0
+    for d in range(n_dims):
+        for e in range(d + 1):
+            root[AXES - n_dims + d, AXES - n_dims + e] = cholesky[d, e]
+    runs = np.empty((n_nodes ** (n_dims - 1), 4), np.uint32)
+    mass = np.empty(n_nodes**n_dims + WIDTH)
+    n_runs = _fill_points(Points(nodes[:n_nodes], runs, mass), root, radius, n_dims)
+    counts = split(np.zeros((len(log_p) * (task == GRADIENT), width)))
+    _integrate(
+        Points(nodes[:n_nodes], runs[:n_runs], mass), log_p, axis, tape, weight, task,
+        rows, counts, square, np.zeros((3, AXES, width, WIDTH)), np.zeros((AXES, width)),
+        np.zeros((2, WIDTH)),
+    )  # fmt: skip
+    if task != GRADIENT:
+        return
+
+    d_slope, d_intercept, d_guess, d_cholesky, d_quantiles = gradients
+    d_theta = np.zeros(theta.shape)
+    for n in range(len(curves)):
+        g, i = divmod(n, n_items)
+        d = np.int64(axis[i]) - AXES + n_dims
+        by_slope, by_intercept, by_guess = shared.curve_gradient(
+            curves[n], counts[2 * n :], guess[i], split(theta[g * n_dims + d])
+        )
+        d_slope[i, d] += by_slope
+        d_intercept[i] += by_intercept
+        d_guess[i] += by_guess
+        for v in range(curves.shape[1]):
+            split(d_theta)[g * n_dims + d, v] += loading[i] * curves[n, v]
+    for q in range(n_nodes):
+        knot, fraction = locate(nodes[q], quantiles.shape[1])
+        for m in range(len(quantiles)):
+            d_quantiles[m, knot] += (1 - fraction) * d_theta[m, q]
+            d_quantiles[m, knot + 1] += fraction * d_theta[m, q]
+    # With S the rows' E[uuᵀ] less the population's, the gradient is L⁻ᵀL⁻¹SL⁻ᵀ.
+    _solve_and_transpose(root, square)
+    _solve_and_transpose(root, square)
+    for d in range(AXES - 1, AXES - 1 - n_dims, -1):
+        for e in range(AXES - n_dims, d + 1):
+            for j in range(d + 1, AXES):
+                square[d, e] -= root[j, d] * square[j, e]
+            square[d, e] /= root[d, d]
+            d_cholesky[d - AXES + n_dims, e - AXES + n_dims] = square[d, e]
+
+
+@step
+def _solve_and_transpose(root: NDArray, matrix: NDArray) -> None:
+    for d in range(AXES):
+        for e in range(AXES):
+            for j in range(d):
+                matrix[d, e] -= root[d, j] * matrix[j, e]
+            matrix[d, e] /= root[d, d]
+    for d in range(AXES):
+        for e in range(d):
+            matrix[d, e], matrix[e, d] = matrix[e, d], matrix[d, e]
+
+
+@step
+def _fill_points(points: Points, root: NDArray, radius: float, n_dims: int) -> int:
+    """Fill the runs and masses for the Cholesky factor `root`; return the number of runs."""
+    u, n_runs, n_points = points.nodes, 0, 0
+    middle, spacing = len(u) // 2, u[1] - u[0]
+    skipped = middle * (AXES - n_dims)
+    for q0 in range(skipped, len(u) - skipped):
+        z0 = u[q0] / root[0, 0]
+        for q1 in range(len(u)):
+            z1 = (u[q1] - root[1, 0] * z0) / root[1, 1]
+            room = radius * radius - z0 * z0 - z1 * z1
+            if not room > 0:
+                continue
+            centre, reach = root[2, 0] * z0 + root[2, 1] * z1, root[2, 2] * math.sqrt(room)
+            if not abs(centre) + reach < 2 * radius:
+                continue
+            first = max(0, middle + math.ceil((centre - reach) / spacing))
+            end = max(first, min(len(u), middle + 1 + math.floor((centre + reach) / spacing)))
+            run, n_runs = points.runs[n_runs], n_runs + 1
+            run[0], run[1], run[2], run[3] = q0, q1, first, end
+            for q2 in range(first, end):
+                z2 = (u[q2] - centre) / root[2, 2]
+                points.mass[n_points] = -0.5 * (z0 * z0 + z1 * z1 + z2 * z2)
+                n_points += 1
+    packed = split(points.mass[: n_points + WIDTH - 1])
+    for v in range(len(packed)):
+        packed[v] = lanes.exp(packed[v])
+    return n_runs
+
+
+@step
+def _integrate(
+    points: Points,
+    log_p: NDArray,
+    axis: NDArray,
+    tape: NDArray,
+    weight: NDArray,
+    task: int,
+    rows: NDArray,
+    counts: NDArray,
+    square: NDArray,
+    work: NDArray,
+    by_axis: NDArray,
+    scalars: NDArray,
+) -> None:
+    """After the real rows comes one with no answers, whose sum normalises π."""
+    group, n_rows, n_nodes = section(tape, GROUP), len(rows), len(points.nodes)
+    start, term = section(tape, ANSWERS + START), section(tape, ANSWERS + TERM)
+    own, persons, constant = split(by_axis), 0.0, 0.0
+    for first in range(0, n_rows + 1, WIDTH):
+        for lane in range(WIDTH):
+            r = min(first + lane, n_rows)
+            for d in range(AXES):
+                for v in range(own.shape[1]):
+                    own[d, v] = lanes.spread(0.0)
+            if r < n_rows:
+                table = log_p[2 * len(axis) * group[r] :]
+                for leaf in term[start[r] : start[r + 1]]:
+                    for v in range(own.shape[1]):
+                        own[axis[leaf >> np.uint32(1)], v] += table[leaf, v]
+                persons += weight[r]
+            scalars[WEIGHT, lane] = weight[r] if r < n_rows else -persons * (first + lane == n_rows)
+            for d in range(AXES):
+                for q in range(n_nodes):
+                    work[FACTOR, d, q, lane] = by_axis[d, q]
+
+        _sum_points(points, pack(work), pack(scalars), square, task == GRADIENT)
+        for lane in range(min(WIDTH, n_rows + 1 - first)):
+            r = first + lane
+            if r == n_rows:
+                constant = scalars[LOG_SUM, lane]
+                break
+            rows[r] = scalars[LOG_SUM, lane]
+            if task == GRADIENT:
+                for d in range(AXES):
+                    for q in range(n_nodes):
+                        by_axis[d, q] = work[MARGINAL, d, q, lane]
+                    for q in range(n_nodes, by_axis.shape[1]):
+                        by_axis[d, q] = 0.0
+                table = counts[2 * len(axis) * group[r] :]
+                for leaf in term[start[r] : start[r + 1]]:
+                    for v in range(own.shape[1]):
+                        table[leaf, v] += own[axis[leaf >> np.uint32(1)], v]
+    for r in range(n_rows):
+        rows[r] -= constant
+
+
+@step
+def _sum_points(
+    points: Points, work: NDArray, scalars: NDArray, square: NDArray, with_gradient: bool
+) -> None:
+    """From the factors' logs: LOG_SUM and, weighted, the marginals and E[uuᵀ] added to `square`."""
+    u, factor, marginal, zero = points.nodes, work[FACTOR], work[MARGINAL], lanes.spread(0.0)
+    shift = total = cross01 = cross02 = cross12 = zero
+    for d in range(AXES):
+        peak = factor[d, 0]
+        for q in range(1, len(u)):
+            peak = lanes.maximum(factor[d, q], peak)
+        for q in range(len(u)):
+            factor[d, q] = lanes.exp(lanes.maximum(factor[d, q] - peak, _LOWEST))
+            work[MOMENT, d, q], marginal[d, q] = factor[d, q] * u[q], zero
+        shift += peak
+
+    last, last_moment, last_marginal, at = factor[2], work[MOMENT, 2], marginal[2], np.uint64(0)
+    for n in range(len(points.runs)):
+        run = points.runs[n]
+        q0, q1, first, end = run[0], run[1], np.uint64(run[2]), np.uint64(run[3])
+        pair, along, moment = factor[0, q0] * factor[1, q1], zero, zero
+        if with_gradient:
+            for q2 in range(first, end):
+                mass, at = points.mass[at], at + np.uint64(1)
+                along += mass * last[q2]
+                moment += mass * last_moment[q2]
+                last_marginal[q2] += mass * pair
+            marginal[0, q0] += pair * along
+            marginal[1, q1] += pair * along
+            cross01 += pair * along * (u[q0] * u[q1])
+            cross02 += pair * moment * u[q0]
+            cross12 += pair * moment * u[q1]
+        else:
+            for q2 in range(first, end):
+                mass, at = points.mass[at], at + np.uint64(1)
+                along += mass * last[q2]
+        total += pair * along
+    scalars[LOG_SUM] = shift + lanes.log(total)
+    if not with_gradient:
+        return
+
+    share = scalars[WEIGHT] / total
+    for d in range(AXES):
+        own = zero
+        for q in range(len(u)):
+            marginal[d, q] *= share * last[q] if d == 2 else share
+            own += marginal[d, q] * (u[q] * u[q])
+        square[d, d] += lanes.total(own)
+    for d, e, cross in (0, 1, cross01), (0, 2, cross02), (1, 2, cross12):
+        square[d, e] = square[e, d] = square[d, e] + lanes.total(share * cross)

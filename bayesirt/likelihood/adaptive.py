@@ -30,7 +30,7 @@ from bayesirt.likelihood.batch import (
     load,
     locate,
 )
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, aligned
 from bayesirt.likelihood.patterns import ANSWERS, START, TERM, section
 from bayesirt.measurement.tilting import SCORE_RANGE
 from bayesirt.native import lanes
@@ -59,24 +59,24 @@ def around_each_row(
 ) -> None:
     """A rule's last column is log w + |x|²/2; batches of rows take the rules in turn."""
     d_slope, d_intercept, d_guess, d_cholesky, d_quantiles = gradients
-    n_dims, n_rows, summary = slope.shape[1], len(weight), np.zeros((2, WIDTH))
+    n_dims, n_rows, summary = slope.shape[1], len(weight), aligned((2, WIDTH))
     start = section(tape, ANSWERS + START)
     longest = np.int64(start[n_rows]) - np.int64(start[max(n_rows - 1, 0)])
     batch = Batch(
-        np.zeros((longest, SLOPE + n_dims, WIDTH)),
-        np.zeros((longest, SLOPE + n_dims, WIDTH)),
+        aligned((longest, SLOPE + n_dims, WIDTH)),
+        aligned((longest, SLOPE + n_dims, WIDTH)),
         np.zeros((longest, 1 + n_dims), np.uint32),
-        np.zeros((longest, BLOCK, WIDTH)),
-        np.zeros((5, n_dims, BLOCK, WIDTH)),
-        np.zeros((3, BLOCK, WIDTH)),
-        np.zeros((2, n_dims, WIDTH)),
+        aligned((longest, BLOCK, WIDTH)),
+        aligned((5, n_dims, BLOCK, WIDTH)),
+        aligned((3, BLOCK, WIDTH)),
+        aligned((2, n_dims, WIDTH)),
         np.zeros(WIDTH, np.uint32),
         cholesky,
         quantiles,
     )
     work, by_quantile = (
-        np.zeros((5, n_dims, n_dims, WIDTH)),
-        np.zeros((n_dims, quantiles.shape[1], WIDTH)),
+        aligned((5, n_dims, n_dims, WIDTH)),
+        aligned((n_dims, quantiles.shape[1], WIDTH)),
     )
 
     for first in range(0, n_rows, WIDTH):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.likelihood import integration as shared
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
+from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, aligned
 from bayesirt.likelihood.patterns import (
     ANSWERS,
     GROUP,
@@ -40,14 +40,14 @@ def tabulated(
     """From log_p[2·item + score, node] and the normalised log_mass[group, node]."""
     n_nodes, n_rows = log_p.shape[1], len(weight)
     size = len(log_p) + len(section(tape, ANSWERS + PARENT))
-    tables, counts = np.empty((2, size, n_nodes)), np.zeros((size, n_nodes))
-    population, rows = np.zeros(log_mass.shape), np.empty(n_rows)
-    posterior = np.empty((n_rows * (task == POSTERIOR), n_nodes))
-    mass, shifts = split(np.empty(log_mass.shape)), np.zeros(n_rows)
+    tables, counts = aligned((2, size, n_nodes)), aligned((size, n_nodes))
+    population, rows = aligned(log_mass.shape), np.empty(n_rows)
+    posterior = aligned((n_rows * (task == POSTERIOR), n_nodes))
+    mass, shifts = split(aligned(log_mass.shape)), np.zeros(n_rows)
     _tabulate(split(tables), mass, split(log_p), split(log_mass), tape)
     _integrate(
         split(tables), mass, split(log_mass), tape, weight, task, rows, shifts,
-        split(counts), split(population), split(posterior), split(np.empty(n_nodes)),
+        split(counts), split(population), split(posterior), split(aligned((1, n_nodes))[0]),
     )  # fmt: skip
     return shared.weighted_sum(rows, weight), rows, counts[: len(log_p)], population, posterior
 
@@ -132,11 +132,13 @@ def with_guessing(
     """For P = c + (1 − c)·Ψ(aθ − d) and log π = natural[group] @ features[:, node]."""
     n_items, n_nodes = len(slope), len(nodes)
     d_slope, d_intercept, d_guess = np.zeros(len(slope)), np.zeros(len(slope)), np.zeros(len(slope))
-    d_natural, log_mass = np.zeros(natural.shape), np.empty((len(natural), n_nodes))
-    log_p, curve = np.empty((2 * n_items, n_nodes)), split(np.empty((n_items, n_nodes)))
+    d_natural, log_mass = np.zeros(natural.shape), aligned((len(natural), n_nodes))
+    log_p, curve = aligned((2 * n_items, n_nodes)), split(aligned((n_items, n_nodes)))
 
     theta, leaves = split(nodes), split(log_p)
-    shared.fill_populations(split(log_mass), natural, split(features), split(np.empty(n_nodes)))
+    shared.fill_populations(
+        split(log_mass), natural, split(features), split(aligned((1, n_nodes))[0])
+    )
     for i in range(n_items):
         shared.fill_curve(curve[i], leaves[2 * i :], slope[i], intercept[i], guess[i], theta)
     value, rows, expected, population, posterior = tabulated(log_p, log_mass, tape, weight, task)

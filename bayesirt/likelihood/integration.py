@@ -11,9 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.native import lanes
-from bayesirt.native.kernels import step
+from bayesirt.native.kernels import part, step
 
 VALUE, GRADIENT, POSTERIOR = range(3)
+
+
+@part
+def aligned(shape: tuple) -> NDArray:
+    """Zeros whose lanes each lie in one cache line. NumPy's would often straddle two."""
+    size = 1
+    for length in shape:
+        size *= length
+    room = np.zeros(size + lanes.WIDTH)
+    first = -np.int64(room.ctypes.data) // 8 % lanes.WIDTH
+    return room[first : first + size].reshape(shape)
 
 
 @step

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from bayesirt.likelihood import integration as shared
 from bayesirt.likelihood.batch import locate
-from bayesirt.likelihood.integration import GRADIENT
+from bayesirt.likelihood.integration import GRADIENT, aligned
 from bayesirt.likelihood.patterns import ANSWERS, GROUP, START, TERM, section
 from bayesirt.native import lanes
 from bayesirt.native.kernels import part, step
@@ -57,7 +57,7 @@ def on_lattice(
     """Fill each row's log likelihood and, if asked, the gradients of the first five arguments."""
     n_items, n_dims, n_nodes = len(slope), len(cholesky), 2 * int(radius / spacing) + 1
     width, n_groups = (n_nodes + WIDTH - 1) // WIDTH * WIDTH, len(quantiles) // n_dims
-    nodes, theta = np.empty(width), np.empty((len(quantiles), width))
+    nodes, theta = np.empty(width), aligned((len(quantiles), width))
     for q in range(width):
         nodes[q] = (min(q, n_nodes - 1) - n_nodes // 2) * spacing
         knot, fraction = locate(nodes[q], quantiles.shape[1])
@@ -69,8 +69,8 @@ def on_lattice(
             if slope[i, d] != 0:
                 axis[i], loading[i] = AXES - n_dims + d, slope[i, d]
 
-    log_p = split(np.empty((n_groups * 2 * n_items, width)))
-    curves = split(np.empty((n_groups * n_items, width)))
+    log_p = split(aligned((n_groups * 2 * n_items, width)))
+    curves = split(aligned((n_groups * n_items, width)))
     for n in range(len(curves)):
         g, i = divmod(n, n_items)
         own = split(theta[(g + 1) * n_dims - AXES + axis[i]])
@@ -84,11 +84,11 @@ def on_lattice(
     runs = np.empty((n_nodes ** (n_dims - 1), 4), np.uint32)
     mass = np.empty(n_nodes**n_dims + WIDTH)
     n_runs = _fill_points(Points(nodes[:n_nodes], runs, mass), root, radius, n_dims)
-    counts = split(np.zeros((len(log_p) * (task == GRADIENT), width)))
+    counts = split(aligned((len(log_p) * (task == GRADIENT), width)))
     _integrate(
         Points(nodes[:n_nodes], runs[:n_runs], mass), log_p, axis, tape, weight, task,
-        rows, counts, square, np.zeros((3, AXES, width, WIDTH)), np.zeros((AXES, width)),
-        np.zeros((2, WIDTH)),
+        rows, counts, square, aligned((3, AXES, width, WIDTH)), aligned((AXES + 1, width)),
+        aligned((2, WIDTH)),
     )  # fmt: skip
     if task != GRADIENT:
         return
@@ -191,9 +191,10 @@ def _integrate(
                     own[d, v] = lanes.spread(0.0)
             if r < n_rows:
                 table = log_p[2 * len(axis) * group[r] :]
-                for leaf in term[start[r] : start[r + 1]]:
-                    for v in range(own.shape[1]):
-                        own[axis[leaf >> np.uint32(1)], v] += table[leaf, v]
+                leaves = term[start[r] : start[r + 1]]
+                while len(leaves):
+                    d, alike, leaves = _first_run(leaves, axis)
+                    shared.gather(own[d], own[d], table, alike)
                 persons += weight[r]
             scalars[WEIGHT, lane] = weight[r] if r < n_rows else -persons * (first + lane == n_rows)
             for d in range(AXES):
@@ -214,11 +215,21 @@ def _integrate(
                     for q in range(n_nodes, by_axis.shape[1]):
                         by_axis[d, q] = 0.0
                 table = counts[2 * len(axis) * group[r] :]
-                for leaf in term[start[r] : start[r + 1]]:
-                    for v in range(own.shape[1]):
-                        table[leaf, v] += own[axis[leaf >> np.uint32(1)], v]
+                leaves = term[start[r] : start[r + 1]]
+                while len(leaves):
+                    d, alike, leaves = _first_run(leaves, axis)
+                    shared.scatter(own[d], 1.0, own[AXES], table, alike)
     for r in range(n_rows):
         rows[r] -= constant
+
+
+@step
+def _first_run(leaves: NDArray, axis: NDArray) -> tuple[int, NDArray, NDArray]:
+    """The first answer's axis, the answers up to one on another axis, and the rest."""
+    d, end = axis[leaves[0] >> np.uint32(1)], np.uint64(1)
+    while end < np.uint64(len(leaves)) and axis[leaves[end] >> np.uint32(1)] == d:
+        end += np.uint64(1)
+    return d, leaves[:end], leaves[end:]
 
 
 @step

@@ -12,7 +12,7 @@ from bayesirt.inference.whitening import Whitening
 from bayesirt.native.threads import slices
 
 _SHARES, _DEGREES = (0.68, 0.3, 0.02), 5
-_PILOT, _WARM_UP, _SMALL_TAPE = 200, 25, 20_000
+_PILOT, _WARM_UP, _MOST_ROUNDS, _SMALL_TAPE = 200, 25, 5, 10_000
 _LARGEST_K, _LONGEST_STICK, _HARMLESS_WEIGHT = 0.7, 50, 20
 
 
@@ -33,27 +33,48 @@ def sample_independently(
     proposal = laplace.at(laplace.positions(slopes.mean(axis=0)))
     skewed = np.linalg.qr(laplace.gradients(np.eye(density.size)[density.target.shared]).T)[0]
     z, log_q = _propose(_PILOT, skewed, rng)
-    efficiency = _efficiency(density.values_at(proposal.positions(z)) - log_q)
-    if not efficiency > least_efficiency:
+    if not _efficiency(density.values_at(proposal.positions(z)) - log_q) > least_efficiency:
         return None
+    return _run(density, proposal, skewed, settings, rng, progress)
 
+
+def _run(
+    density: Density,
+    proposal: Whitening,
+    skewed: NDArray,
+    settings: Settings,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Chains | None:
+    """Lengthen the chains, and thin them, until few of the kept draws are repeats."""
     # On small data, more proposals take less time than the rest of the fit does.
-    dear = len(density.target.patterns.tape) > _SMALL_TAPE
-    thin = settings.thin * (1 if dear and efficiency > 0.72 else 2)
-    length = _WARM_UP + settings.draws * thin
-    z, log_q = _propose(settings.chains * length, skewed, rng)
-    positions, log_p = proposal.positions(z), np.empty(len(z))
-    progress.stage("sampling", len(z))
-    for rows in slices(len(z), 20 * density.batch_size):
+    enough = 0.5 if len(density.target.patterns.tape) > _SMALL_TAPE else 0.7
+    rounds, chain = [], np.arange(settings.chains)[:, None]
+    for thin in range(settings.thin, (_MOST_ROUNDS + 1) * settings.thin, settings.thin):
+        length = settings.draws * settings.thin + _WARM_UP * (not rounds)
+        z, log_q = _propose(settings.chains * length, skewed, rng)
+        new = proposal.positions(z)
+        parts = new, _evaluated(density, new, progress), log_q, np.log(rng.random(len(z)))
+        rounds.append([x.reshape(settings.chains, length, *x.shape[1:]) for x in parts])
+        positions, log_p, log_q, log_uniform = map(np.hstack, zip(*rounds, strict=True))
+        state = np.array(list(map(_metropolis, log_p - log_q, log_uniform)))
+        kept = state[:, _WARM_UP::thin]
+        if kept.size / sum(np.bincount(each) @ np.bincount(each) for each in kept) > enough:
+            break
+    longest = max(np.bincount(each).max() for each in state)
+    if longest > _LONGEST_STICK * thin or _has_heavy_tail((log_p - log_q).ravel(), thin):
+        return None
+    statistics = {"lp": log_p[chain, kept], "diverging": np.zeros(kept.shape, bool)}
+    return Chains("independence", positions[chain, kept], statistics)
+
+
+def _evaluated(density: Density, positions: NDArray, progress: Progress) -> NDArray:
+    progress.stage("sampling", len(positions))
+    log_p = np.empty(len(positions))
+    for rows in slices(len(positions), 20 * density.batch_size):
         log_p[rows] = density.values_at(positions[rows])
         progress.reach(rows.stop)
-    log_weight = log_p - log_q
-    state = _metropolis(log_weight, np.log(rng.random(len(z))), length)
-    if np.bincount(state).max() > _LONGEST_STICK * thin or _has_heavy_tail(log_weight, thin):
-        return None
-    kept = state.reshape(settings.chains, length)[:, _WARM_UP::thin]
-    statistics = {"lp": log_p[kept], "diverging": np.zeros(kept.shape, bool)}
-    return Chains("independence", positions[kept], statistics)
+    return log_p
 
 
 def _propose(n: int, skewed: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
@@ -97,11 +118,11 @@ def _has_heavy_tail(log_weight: NDArray, thin: int) -> bool:
     return len(finite) < 100 or not array_stats.psislw(-finite)[1] < _LARGEST_K
 
 
-def _metropolis(log_weight: NDArray, log_uniform: NDArray, length: int) -> NDArray:
-    """Which proposal the chain is at after each one. A new chain starts every `length`."""
+def _metropolis(log_weight: NDArray, log_uniform: NDArray) -> NDArray:
+    """Which proposal a chain is at after each one."""
     state, current, weights = [], 0, log_weight.tolist()
     for n, (weight, chance) in enumerate(zip(weights, log_uniform.tolist(), strict=True)):
-        if n % length == 0 or chance < weight - weights[current]:
+        if chance < weight - weights[current]:
             current = n
         state.append(current)
     return np.array(state)

@@ -44,6 +44,10 @@ class Density:
         changed = [np.asarray(new.get(x.name, old), x.dtype, order="C") for x, old in pairs]
         return replace(self, values=changed)
 
+    def held(self, name: str) -> NDArray:
+        """The present value of one of those constants."""
+        return self.values[[x.name for x in self.template.graph.inputs[1:]].index(f"_{name}")]
+
     @property
     def size(self) -> int:
         """The number of coordinates."""

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from bayesirt.inference.accuracy import Integral
+from bayesirt.inference.contrasts import centred
 from bayesirt.inference.density import Density
 from bayesirt.inference.mode import find_mode
 from bayesirt.inference.progress import Progress
@@ -21,7 +22,7 @@ from bayesirt.model.graph import Graph
 
 @dataclass
 class Engine:
-    """A graph with its density, whose item coordinates `approximate` moves to suit the mode."""
+    """A graph with its density, whose coordinates `approximate` moves to suit the mode."""
 
     graph: Graph
     density: Density
@@ -53,8 +54,9 @@ class Engine:
         """The normal approximation, and the cheapest quadrature that will do under it."""
         integral, mode = self.mode()
         point = self.calibration(mode[None])
-        mode, constants = self.density.target.recentred(mode, point)
-        if constants:
+        mode, by_group = centred(integral.density, mode, rng)
+        mode, by_item = self.density.target.recentred(mode, point)
+        if constants := by_group | by_item:
             self.density = self.density.using(**constants)
             integral = replace(integral, base=self.density)
             mode = self._climb(integral, mode)

@@ -3,15 +3,14 @@
 import numpy as np
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
 from bayesirt.inference.chains import Chains, Settings
 from bayesirt.inference.density import Density
 from bayesirt.inference.progress import Progress
+from bayesirt.inference.proposal import Proposal
 from bayesirt.inference.whitening import Whitening
 from bayesirt.native.threads import slices
 
-_SHARES, _DEGREES = (0.68, 0.3, 0.02), 5
 _PILOT, _WARM_UP, _MOST_ROUNDS, _SMALL_TAPE = 200, 25, 5, 10_000
 _LARGEST_K, _LONGEST_STICK, _HARMLESS_WEIGHT = 0.7, 50, 20
 
@@ -25,23 +24,17 @@ def sample_independently(
     least_efficiency: float,
 ) -> Chains | None:
     """The chains, or None if the pilot or the whole run shows that NUTS is the safer choice."""
-    # The mean gradient over mirrored points moves the centre from the mode towards the mean.
-    z = rng.standard_normal((24, density.size))
-    slopes = laplace.gradients(density.gradients_at(laplace.positions(np.vstack([z, -z]))))
-    if not np.isfinite(slopes).all():
+    if (proposal := Proposal.near(density, laplace, rng)) is None:
         return None
-    proposal = laplace.at(laplace.positions(slopes.mean(axis=0)))
-    skewed = np.linalg.qr(laplace.gradients(np.eye(density.size)[density.target.shared]).T)[0]
-    z, log_q = _propose(_PILOT, skewed, rng)
-    if not _efficiency(density.values_at(proposal.positions(z)) - log_q) > least_efficiency:
+    positions, log_q = proposal.draw(_PILOT, rng)
+    if not _efficiency(density.values_at(positions) - log_q) > least_efficiency:
         return None
-    return _run(density, proposal, skewed, settings, rng, progress)
+    return _run(density, proposal, settings, rng, progress)
 
 
 def _run(
     density: Density,
-    proposal: Whitening,
-    skewed: NDArray,
+    proposal: Proposal,
     settings: Settings,
     rng: np.random.Generator,
     progress: Progress,
@@ -52,9 +45,8 @@ def _run(
     rounds, chain = [], np.arange(settings.chains)[:, None]
     for thin in range(settings.thin, (_MOST_ROUNDS + 1) * settings.thin, settings.thin):
         length = settings.draws * settings.thin + _WARM_UP * (not rounds)
-        z, log_q = _propose(settings.chains * length, skewed, rng)
-        new = proposal.positions(z)
-        parts = new, _evaluated(density, new, progress), log_q, np.log(rng.random(len(z)))
+        new, log_q = proposal.draw(settings.chains * length, rng)
+        parts = new, _evaluated(density, new, progress), log_q, np.log(rng.random(len(new)))
         rounds.append([x.reshape(settings.chains, length, *x.shape[1:]) for x in parts])
         positions, log_p, log_q, log_uniform = map(np.hstack, zip(*rounds, strict=True))
         state = np.array(list(map(_metropolis, log_p - log_q, log_uniform)))
@@ -75,31 +67,6 @@ def _evaluated(density: Density, positions: NDArray, progress: Progress) -> NDAr
         log_p[rows] = density.values_at(positions[rows])
         progress.reach(rows.stop)
     return log_p
-
-
-def _propose(n: int, skewed: NDArray, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Draws from the standard normal with a little t mixed in, and their log density.
-
-    With many coordinates a t in all of them guards no single tail, so a second t acts only in the
-    orthonormal directions `skewed` [size, k]. Those of the hyperparameters are never normal,
-    because their information comes from the few items and groups, not from the many persons.
-    """
-    size, rank = skewed.shape
-    kind = rng.choice(3, n, p=_SHARES)
-    z = rng.standard_normal((n, size))
-    excess = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, (n, 1))) - 1
-    z[kind == 1] += (excess * (z @ skewed))[kind == 1] @ skewed.T
-    z[kind == 2] *= 1 + excess[kind == 2]
-    whole, part = (z**2).sum(axis=1), ((z @ skewed) ** 2).sum(axis=1)
-    parts = -whole / 2, _student(part, rank) - (whole - part) / 2, _student(whole, size)
-    return z, np.logaddexp.reduce(np.log(_SHARES)[:, None] + parts)
-
-
-def _student(square: NDArray, size: int) -> NDArray:
-    """The log density of the t, without the constant that it shares with the normal."""
-    half = _DEGREES / 2
-    constant = gammaln(half + size / 2) - gammaln(half) - size / 2 * np.log(half)
-    return constant - (half + size / 2) * np.log1p(square / _DEGREES)
 
 
 def _efficiency(log_weight: NDArray) -> float:

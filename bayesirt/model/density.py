@@ -53,6 +53,14 @@ class Target:
     coordinates: Coordinates | None
     places: dict[Any, slice]
 
+    @property
+    def contrasts(self) -> dict[str, slice]:
+        """The places of the contrasts whose spread is estimated, by their trait parameter."""
+        named = {x.name: place for x, place in self.places.items()}
+        pooled = (name.removesuffix("_contrast") for name in named if name.endswith("_contrast"))
+        own = (name for name in pooled if name.startswith("trait_") and f"{name}_spread" in named)
+        return {name: named[f"{name}_contrast"] for name in own}
+
     def recentred(self, position: NDArray, point: Calibration) -> tuple[NDArray, dict]:
         """The same point in item coordinates that suit it, and the constants that define those."""
         if self.coordinates is None:

@@ -23,25 +23,28 @@ _INFORMATION = {"location": 0.65, "scale": 0.9, "shape": 0.04}
 
 
 class Standardised(Transform):
-    """Measure a Normal(0, spread) effect in its SD given the spread and the data.
+    """Measure a Normal(0, spread) effect from its mean, in its SD, given the spread and the data.
 
-    That is the non-centred form where the data say little and the centred one where they say
-    much, so there is a funnel at neither end, and the joint mode is the spread's marginal one.
+    The data are taken to be one normal observation y of this `information`, with `pull` their
+    product. That is the non-centred form where the data say little and the centred one where they
+    say much, so there is a funnel at neither end, and the joint mode is the spread's marginal one.
     """
 
     name = "standardised"
 
-    def __init__(self, information: Any) -> None:
-        self.information = information
+    def __init__(self, information: Any, pull: Any = 0.0) -> None:
+        self.information, self.pull = information, pull
 
     def _precision(self, inputs: tuple) -> Any:
         return self.information + 1 / pt.square(inputs[-1])
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return value * pt.sqrt(self._precision(inputs))
+        precision = self._precision(inputs)
+        return (value - self.pull / precision) * pt.sqrt(precision)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return value / pt.sqrt(self._precision(inputs))
+        precision = self._precision(inputs)
+        return self.pull / precision + value / pt.sqrt(precision)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         return -0.5 * pt.log(self._precision(inputs))
@@ -170,7 +173,9 @@ class Population:
             default_transform=Standardised(information),
         )
         zeros = np.zeros_like(information)
-        as_input = Standardised(constant(f"{name}_information", information))
+        as_input = Standardised(
+            constant(f"{name}_information", information), constant(f"{name}_pull", zeros)
+        )
         self.variables.origins[contrast] = Origin(f"{name}_contrast", zeros, zeros + 1, as_input)
         return pt.dot(basis, contrast)
 

@@ -177,29 +177,41 @@ def _by_horner(
         return 0
 
     centre = lanes.largest(high) - reach
-    log_cell, coefficient, expected = split(work[0]), work[3], work[2]
+    log_cell, moment, expected, coefficient = split(work[0]), work[1], work[2], work[3]
     tilted, own, own_weight, own_mean = split(coefficient), split(rows), split(weight), split(mean)
     for v in range(len(theta)):
         tilted[v] = log_cell[v] + centre * theta[v]
     shift, _ = shared.exponentiate(tilted)
-    last = len(nodes) - 1
     if task == GRADIENT:
-        for q in range(last + 1):
-            powers[q] = lanes.spread(0.0)
+        for q in range(len(nodes)):
+            powers[q], moment[q] = lanes.spread(0.0), coefficient[q] * nodes[q]
 
     for b in range(len(s)):
         z = lanes.exp(spacing * (s[b] - centre))
-        value, derivative = lanes.spread(coefficient[last]), lanes.spread(0.0)
-        for q in range(last - 1, -1, -1):
-            value, derivative = value * z + coefficient[np.uint64(q)], derivative * z + value
+        value = _polynomial(coefficient, z)
         own[b] += shift + (s[b] - centre) * nodes[0] + lanes.log(value)
         if task == GRADIENT:
-            own_mean[b] = nodes[0] + spacing * z * derivative / value
-            power = own_weight[b] / value
-            for q in range(last + 1):
-                powers[q] += power
-                power *= z
+            own_mean[b] = _polynomial(moment, z) / value
+            even = own_weight[b] / value
+            odd, square = even * z, z * z
+            for q in range(np.uint64(len(nodes) // 2)):
+                powers[q + q] += even
+                powers[q + q + np.uint64(1)] += odd
+                even, odd = even * square, odd * square
     if task == GRADIENT:
-        for q in range(last + 1):
+        for q in range(len(nodes)):
             expected[q] += coefficient[q] * lanes.total(powers[q])
     return WIDTH * len(s)
+
+
+@step
+def _polynomial(coefficient: NDArray, z: np.ndarray) -> np.ndarray:
+    """Horner's rule in z⁴, four times over, so that no step waits for the one before."""
+    square = z * z
+    fourth = square * square
+    p0 = p1 = p2 = p3 = lanes.spread(0.0)
+    for q in range(len(coefficient) - 4, -1, -4):
+        c = coefficient[np.uint64(q) :]
+        p0, p1 = p0 * fourth + c[0], p1 * fourth + c[1]
+        p2, p3 = p2 * fourth + c[2], p3 * fourth + c[3]
+    return p0 + p1 * z + (p2 + p3 * z) * square

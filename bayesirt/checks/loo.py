@@ -14,8 +14,9 @@ from bayesirt.checks import psis
 from bayesirt.checks.options import require_draws, require_fit
 from bayesirt.checks.sample import copies
 from bayesirt.errors import DataError
-from bayesirt.likelihood.marginal import Marginal, quadrature_for
+from bayesirt.likelihood.marginal import Marginal
 from bayesirt.likelihood.quadrature import Quadrature
+from bayesirt.likelihood.resolution import quadrature_for
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
 from bayesirt.native.threads import parallel, slices

@@ -13,8 +13,8 @@ from bayesirt.inference.density import Density
 from bayesirt.inference.mode import find_mode
 from bayesirt.inference.progress import Progress
 from bayesirt.inference.whitening import Whitening, laplace
-from bayesirt.likelihood.marginal import quadrature_for
 from bayesirt.likelihood.quadrature import Quadrature
+from bayesirt.likelihood.resolution import quadrature_for
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
 from bayesirt.model.graph import Graph

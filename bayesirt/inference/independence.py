@@ -42,7 +42,7 @@ def _run(
     """Lengthen the chains, and thin them, until few of the kept draws are repeats."""
     # On small data, more proposals take less time than the rest of the fit does.
     enough = 0.5 if len(density.target.patterns.tape) > _SMALL_TAPE else 0.7
-    rounds, chain = [], np.arange(settings.chains)[:, None]
+    rounds: list[list[NDArray]] = []
     for thin in range(settings.thin, (_MOST_ROUNDS + 1) * settings.thin, settings.thin):
         length = settings.draws * settings.thin + _WARM_UP * (not rounds)
         new, log_q = proposal.draw(settings.chains * length, rng)
@@ -56,6 +56,7 @@ def _run(
     longest = max(np.bincount(each).max() for each in state)
     if longest > _LONGEST_STICK * thin or _has_heavy_tail((log_p - log_q).ravel(), thin):
         return None
+    chain = np.arange(settings.chains)[:, None]
     statistics = {"lp": log_p[chain, kept], "diverging": np.zeros(kept.shape, bool)}
     return Chains("independence", positions[chain, kept], statistics)
 

@@ -97,7 +97,7 @@ def on_lattice(
     d_theta = np.zeros(theta.shape)
     for n in range(len(curves)):
         g, i = divmod(n, n_items)
-        d = np.int64(axis[i]) - AXES + n_dims
+        d = int(axis[i]) - AXES + n_dims
         by_slope, by_intercept, by_guess = shared.curve_gradient(
             curves[n], counts[2 * n :], guess[i], split(theta[g * n_dims + d])
         )

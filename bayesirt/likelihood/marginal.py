@@ -1,6 +1,6 @@
 """The marginal likelihood of a data set, for arrays of parameters."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,13 @@ from bayesirt.data.responses import Responses
 from bayesirt.likelihood.general import with_guessing
 from bayesirt.likelihood.integration import POSTERIOR, VALUE
 from bayesirt.likelihood.patterns import Layout, Patterns, encode
-from bayesirt.likelihood.quadrature import Lattice, Quadrature, lattice_for, person_grid
+from bayesirt.likelihood.quadrature import Quadrature
 from bayesirt.likelihood.several import in_several_dimensions
 from bayesirt.likelihood.sufficient import without_guessing
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
 
 KERNELS = {"cells": without_guessing, "blocks": with_guessing, "answers": in_several_dimensions}
-_MOST_CURVES = 20_000
 
 
 def layout_for(n_dims: int, guessing: bool) -> Layout:
@@ -75,47 +74,3 @@ class Marginal:
         arrays = [np.array(array, float, order="C") for array in arrays]
         weight = np.zeros(self.patterns.n_rows)
         return KERNELS[self.layout](*arrays, self.patterns.tape, weight, task)
-
-
-def most_information(data: Responses, calibration: Calibration) -> float:
-    """A bound on the information about θ that any person's items give, at the mean draw."""
-    return information_bound(calibration, int(np.diff(data.answers.indptr).max()))
-
-
-def information_bound(calibration: Calibration, n_answers: int) -> float:
-    """The most information about θ that any set of this many items gives."""
-    point = calibration.thinned(50).mean()
-    slope = np.abs(point.slope[0]).sum(axis=1)
-    location = point.intercept[0] / slope
-    theta = np.quantile(location, np.linspace(0, 1, 15))
-    tail = np.exp(-np.abs(slope * (theta[:, None] - location)))
-    information = slope**2 * tail / (1 + tail) ** 2
-    return float(np.sort(information)[:, ::-1][:, :n_answers].sum(axis=1).max())
-
-
-def quadrature_for(data: Responses, calibration: Calibration, margin: float = 1.0) -> Quadrature:
-    """A quadrature that should do near these draws; `margin` times finer, and somewhat wider."""
-    if len(calibration.dimensions) > 1:
-        grid, lattice = calibration.population_grid(per_sd=10), _lattice(data, calibration)
-    else:
-        grid, lattice = person_grid(calibration, most_information(data, calibration), 0.8), None
-    extra = 0 if calibration.trait.support else (margin - 1) * (grid.upper - grid.lower) / 4
-    grid = Grid.with_step(grid.lower - extra, grid.upper + extra, grid.step / margin)
-    return Quadrature(grid, lattice=lattice)
-
-
-def _lattice(data: Responses, calibration: Calibration) -> Lattice | None:
-    """One that suits these draws, if each item has one loading and it is the cheaper method."""
-    point, lengths = calibration.thinned(50).mean(), np.diff(data.answers.indptr)
-    loads, tables = point.slope[0] != 0, len(point.groups) * data.n_items
-    # Each group has its own table of curves.
-    if loads.shape[1] > 3 or (loads.sum(axis=1) != 1).any() or tables > _MOST_CURVES:
-        return None
-    sd = point.trait.moments(point.population[0])[1].max(axis=0)
-    parts = (
-        replace(point, slope=point.slope[:, own], intercept=point.intercept[:, own])
-        for own in loads.T
-    )
-    most = (data.answers.astype(bool) @ loads.astype(np.int32)).max(axis=0)
-    information = np.array(list(map(information_bound, parts, most))) * sd**2
-    return lattice_for(point.correlation[0], information, lengths.mean())

@@ -15,9 +15,9 @@ from bayesirt.data.responses import Responses
 from bayesirt.errors import ModelError
 from bayesirt.likelihood.distribution import NOT_GIVEN
 from bayesirt.likelihood.logistic import CopulaRV, GridRV
-from bayesirt.likelihood.marginal import quadrature_for
 from bayesirt.likelihood.ops import WithJacobian
 from bayesirt.likelihood.quadrature import MOST_NODES, Quadrature
+from bayesirt.likelihood.resolution import quadrature_for
 from bayesirt.measurement.calibration import LEVELS, SCORES
 from bayesirt.measurement.curves import LDS_NAMES
 from bayesirt.measurement.grid import Grid

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from bayesirt.likelihood.marginal import information_bound
-from bayesirt.likelihood.quadrature import person_grid
+from bayesirt.likelihood.resolution import information_bound, person_grid
 from bayesirt.measurement.calibration import Calibration
 from bayesirt.measurement.grid import Grid
 from bayesirt.native.threads import parallel, slices

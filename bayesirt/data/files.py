@@ -173,9 +173,13 @@ def _read_excel(path: Path, sheet: str | None) -> pd.DataFrame:
             raise DataError(f"{path} has no sheet {sheet!r}, only {listing(book.sheet_names)}.")
         # A sheet with a single column, ahead of the others, holds notes.
         for name in book.sheet_names if sheet is None else [sheet]:
-            cells = pd.read_excel(book, name, header=None, dtype=str, na_filter=False).fillna("")
+            cells = pd.read_excel(book, name, header=None, dtype=str, na_filter=False)
             if min(cells.shape) > 1:
                 break
+        # pandas blanks every error alike, but #REF! is no missing answer as #N/A is.
+        if cells.isna().any(axis=None):
+            named = pd.DataFrame(book.book[name].values) if book.engine == "openpyxl" else "#ERROR"
+            cells = cells.fillna(named)
     rows = cells.head(SAMPLE_ROWS).to_numpy().tolist()
     if not any(cell.strip() for row in rows for cell in row):
         raise DataError(f"The sheet of {path} is empty. Name another with sheet=.")

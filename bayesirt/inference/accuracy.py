@@ -64,21 +64,27 @@ class Integral:
         change = self.density.values_at(points[possible]) - reference[possible]
         return float(change.std(ddof=1)) if np.isfinite(change).all() else np.inf
 
-    def cheapest(self, points: NDArray, calibration: Calibration) -> "Integral":
-        """The cheapest quadrature that is well within the tolerance at these points."""
+    def refined(self, points: NDArray) -> tuple["Integral", NDArray]:
+        """The first from here on that is well within the tolerance; also its reference values."""
         best = self
         while True:
-            dear = self.graph.spec.dimensions and not best.quadrature.lattice
-            goal = self.tolerance * (0.7 if dear else 0.3)
             reference = best.better().density.values_at(points)
-            if best.is_finest or best.error(points, reference) <= goal:
-                break
+            if best.is_finest or best.error(points, reference) <= self._goal:
+                return best, reference
             best = best.better()
+
+    def cheapest(self, points: NDArray, calibration: Calibration) -> "Integral":
+        """The cheapest quadrature that is well within the tolerance at these points."""
+        (best, reference), goal = self.refined(points), self._goal
         for candidate in map(self.on, best._coarser(calibration)):
             passes = (candidate.error(points[:n], reference[:n]) <= goal for n in (4, len(points)))
             if all(passes):
                 return candidate
         return best
+
+    @property
+    def _goal(self) -> float:
+        return self.tolerance * (0.7 if self.graph.spec.dimensions else 0.3)
 
     def _coarser(self, calibration: Calibration) -> list[Quadrature]:
         """The cheapest first."""

@@ -62,7 +62,9 @@ class Engine:
             mode = self._climb(integral, mode)
         whitening = laplace(integral.density, mode, rng)
         self.progress.stage("choosing the grid")
-        chosen = integral.cheapest(whitening.positions(rng.standard_normal((12, len(mode)))), point)
+        # A lattice fails towards singular correlations, where the posterior has a long tail.
+        z = rng.standard_normal((12, len(mode))) * (2 if integral.quadrature.lattice else 1)
+        chosen = integral.cheapest(whitening.positions(z), point)
         if chosen.quadrature.level > integral.quadrature.level:
             whitening = whitening.at(find_mode(chosen.density, whitening))
         return chosen, whitening

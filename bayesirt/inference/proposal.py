@@ -17,13 +17,13 @@ from bayesirt.inference.whitening import Whitening
 from bayesirt.measurement.grid import Grid
 
 _SHARES, _DEGREES = (0.68, 0.3, 0.02), 5
-_AXIS = Grid(-14, 14, 560)
+AXIS = Grid(-14, 14, 560)
 _KNOTS = 14 * np.sinh(np.linspace(-2.2, 2.2, 21)) / np.sinh(2.2)
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """`log_mass` [direction, cell of _AXIS] belongs to the orthonormal columns of `directions`."""
+    """`log_mass` [direction, cell of AXIS] belongs to the orthonormal columns of `directions`."""
 
     frame: Whitening
     directions: NDArray
@@ -47,8 +47,8 @@ class Proposal:
     def draw(self, n: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
         """Positions, and their log density up to a constant."""
         (size, rank), mass = self.directions.shape, np.exp(self.log_mass)
-        mean = mass @ _AXIS.nodes
-        sd = np.sqrt(mass @ _AXIS.nodes**2 - mean**2 + _AXIS.step**2 / 12)
+        mean = mass @ AXIS.nodes
+        sd = np.sqrt(mass @ AXIS.nodes**2 - mean**2 + AXIS.step**2 / 12)
         kind, rest = rng.choice(3, (n, 1), p=_SHARES), rng.standard_normal((n, size))
         rest -= (own := rest @ self.directions) @ self.directions.T
         wide = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, (n, 1)))
@@ -63,24 +63,24 @@ class Proposal:
         return self.frame.positions(rest + x @ self.directions.T), log_q
 
     def _from_tables(self, n: int, rng: np.random.Generator) -> NDArray:
-        edges = np.linspace(_AXIS.lower, _AXIS.upper, _AXIS.size + 1)
+        edges = np.linspace(AXIS.lower, AXIS.upper, AXIS.size + 1)
         below = np.pad(np.exp(self.log_mass).cumsum(axis=1), ((0, 0), (1, 0)))
         return np.array([np.interp(rng.random(n), each, edges) for each in below]).reshape(-1, n).T
 
     def _in_tables(self, x: NDArray) -> NDArray:
-        cell = np.floor((x - _AXIS.lower) / _AXIS.step).clip(-1, _AXIS.size).astype(int)
+        cell = np.floor((x - AXIS.lower) / AXIS.step).clip(-1, AXIS.size).astype(int)
         padded = np.pad(self.log_mass, ((0, 0), (1, 1)), constant_values=-np.inf)
-        return (padded[np.arange(len(padded)), cell + 1] - np.log(_AXIS.step)).sum(axis=1)
+        return (padded[np.arange(len(padded)), cell + 1] - np.log(AXIS.step)).sum(axis=1)
 
 
 def _tabulated(density: Density, frame: Whitening, directions: NDArray) -> NDArray:
     if not directions.size:
-        return np.empty((0, _AXIS.size))
+        return np.empty((0, AXIS.size))
     lines = (directions.T[:, None] * _KNOTS[:, None]).reshape(-1, density.size)
     log_p = density.values_at(frame.positions(lines)).reshape(-1, len(_KNOTS))
     log_p = np.fmax(log_p - log_p.max(axis=1, keepdims=True), -60)
     # A line is narrower than the margin that it stands for, so it is flattened a little.
-    return log_softmax(0.9 * PchipInterpolator(_KNOTS, log_p, axis=1)(_AXIS.nodes), axis=1)
+    return log_softmax(0.9 * PchipInterpolator(_KNOTS, log_p, axis=1)(AXIS.nodes), axis=1)
 
 
 def _student(square: NDArray, size: int) -> NDArray:

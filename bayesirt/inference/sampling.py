@@ -62,7 +62,7 @@ def sample(
             problems.append(f"Integrating over θ leaves an error of {error:.2g} posterior SDs.")
         run = Run(chains, posterior, records, verdict, integral, problems, attempt)
         if coarse and not integral.is_finest:
-            integral = integral.better()
+            integral = integral.better().refined(chains.spaced(16))[0]
         elif not verdict.problems or _is_hopeless(asked):
             break
         if verdict.problems:

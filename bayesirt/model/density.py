@@ -36,7 +36,7 @@ class Target:
     start, error, block
         For each coordinate: a first guess, a rough standard error, and its item or −1.
     shared
-        The coordinates that many items or groups have in common: the hyperparameters.
+        The coordinates that many items or groups have in common: hyperparameters, correlations.
     places
         Where each variable is in the vector.
     """
@@ -123,7 +123,7 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
 
 
 def _is_shared(rv: Any) -> bool:
-    return rv.ndim == 0 or rv.name.endswith("_spread")
+    return rv.ndim == 0 or rv.name.endswith(("_spread", "correlation_partial"))
 
 
 def _log_density(rv: Any, values: dict) -> Any:

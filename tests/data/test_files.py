@@ -88,6 +88,15 @@ def test_sheets(tmp_path):
         irt.read(path, sheet="winter")
 
 
+def test_a_broken_formula_is_not_a_missing_answer(tmp_path):
+    path = tmp_path / "book.xlsx"
+    TABLE.astype(object).fillna("#N/A").to_excel(path, index=False, startrow=2, startcol=1)
+    assert_clean(path)
+    TABLE.astype(object).fillna("#REF!").to_excel(path, index=False, startrow=2, startcol=1)
+    with pytest.raises(irt.DataError, match="y: '#REF!'"):
+        irt.read(path, items=["x", "y"])
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings_are_named_not_guessed(encoding, saved):
     path = saved(CLEAN.encode(encoding))

@@ -7,8 +7,12 @@ import plain
 import pymc as pm
 import pytest
 from scipy import stats
+from scipy.special import log_softmax, softmax
 
 import bayesirt as irt
+from bayesirt.inference.proposal import AXIS, Proposal
+from bayesirt.inference.whitening import Whitening
+from bayesirt.likelihood import resolution
 from bayesirt.model import coordinates
 from benchmarks.calibration import uniformity
 
@@ -18,7 +22,7 @@ PRIORS = {"a": irt.Prior("LogNormal", mu=0.2, sigma=0.2), "b": irt.Prior("Normal
 def assert_same_posterior(first, second, names):
     for name in names:
         both = [each["posterior"][name] for each in (first, second)]
-        if name.startswith("trait"):
+        if name in ("trait_mean", "trait_sd"):
             both = [x[:, :, 1] for x in both]  # The first group is the reference.
         for method, statistic in ("mean", np.mean), ("sd", np.std):
             error = np.hypot(*(az.mcse(x, method=method).values for x in both))
@@ -47,6 +51,47 @@ def test_both_samplers_match_plain_pymc_with_theta_sampled():
         fit = irt.fit(model, random_seed=1, sampler=asked)
         assert fit.run["sampler"] == used
         assert_same_posterior(fit.idata, reference, ["a", "b", "trait_mean", "trait_sd"])
+
+
+def test_pooled_groups_match_pymc_in_its_own_coordinates():
+    """Equal SDs put that spread near 0, where it is far from normal."""
+    frame = plain.grouped_data([0.3, 0, -0.2, 0.1, -0.4], 150, n_items=6)
+    model = irt.Model(irt.read(frame, group="group"), priors=PRIORS)
+    fit = irt.fit(model, random_seed=1, draws=2000)
+    assert fit.run["sampler"] == "independence"
+    with model.pymc:
+        reference = pm.sample(2000, chains=2, target_accept=0.9, random_seed=1, progressbar=False)
+    names = ["a", "b", "trait_mean", "trait_sd", "trait_mean_spread", "trait_sd_spread"]
+    assert_same_posterior(fit.idata, reference, names)
+
+
+def test_the_proposal_draws_from_the_density_that_it_reports():
+    skewed = log_softmax(
+        [stats.gumbel_l.logpdf(AXIS.nodes), stats.norm.logpdf(AXIS.nodes, 1, 2)], 1
+    )
+    rng = np.random.default_rng(1)
+    directions = np.linalg.qr(rng.normal(size=(4, 2)))[0]
+    proposal = Proposal(Whitening.diagonal(np.zeros(4), np.ones(4)), directions, skewed)
+    x, log_q = proposal.draw(400_000, rng)
+    for mean, sd in (0.0, 0.7), (0.3, 1.0), (-0.5, 1.1):
+        weight = softmax(stats.norm.logpdf(x, mean, sd).sum(axis=1) - log_q)
+        np.testing.assert_allclose(weight @ x, mean, atol=0.025)
+        np.testing.assert_allclose(weight @ (x - mean) ** 2, sd**2, rtol=0.03)
+
+
+@pytest.mark.parametrize("correlation", [-0.5, 0.9])
+def test_the_lattice_and_nodes_around_each_person_agree(correlation, monkeypatch):
+    loads = np.repeat(np.eye(2), 6, axis=0)
+    items = pd.DataFrame(1.5 * loads, columns=["a_x", "a_y"]).assign(d=np.linspace(-1, 1, 12))
+    data = irt.simulate(items.add_prefix("i", axis=0), 800, correlation=correlation, random_seed=1)
+    model = irt.Model(data, dimensions=loads)
+    on_lattice = irt.mml(model)
+    assert resolution.quadrature_for(data, on_lattice.scoring_calibration).lattice
+    monkeypatch.setattr(resolution, "_MOST_CURVES", 0)
+    around = irt.mml(model)
+    assert on_lattice.loglik == pytest.approx(around.loglik, abs=0.05)
+    pd.testing.assert_frame_equal(on_lattice.correlations(), around.correlations(), atol=0.003)
+    pd.testing.assert_frame_equal(on_lattice.items(), around.items(), atol=0.01)
 
 
 def test_freeing_the_scale_leaves_the_posterior_unchanged(monkeypatch):

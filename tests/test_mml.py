@@ -64,3 +64,19 @@ def test_constant_items_have_no_estimate_and_disturb_no_other():
     assert items.loc[["i01", "i12"], ["a", "b"]].isna().all(axis=None)
     columns = ["a", "b", "a_se", "b_se"]
     pd.testing.assert_frame_equal(items[columns][1:11], others[columns], atol=2e-3)
+
+
+def test_alike_groups_get_alike_errors_under_tabulated_margins():
+    loads = np.repeat(np.eye(3), 6, axis=0)
+    items = pd.DataFrame(1.3 * loads, columns=["a_x", "a_y", "a_z"]).assign(
+        d=np.linspace(-1, 1, 18)
+    )
+    frame = irt.simulate(
+        items.add_prefix("i", axis=0), 500, correlation=0.6, random_seed=1
+    ).to_frame()
+    thrice = pd.concat([frame.assign(g=g) for g in "abc"], ignore_index=True)
+    estimate = irt.mml(irt.Model(irt.read(thrice, group="g"), trait="beta", dimensions=loads))
+    errors = estimate.groups()[["mean_se", "sd_se"]]
+    assert estimate.converged
+    np.testing.assert_allclose(errors.loc["b"], errors.loc["c"], rtol=0.02)
+    np.testing.assert_allclose(errors.loc["a"], errors.loc["c"], rtol=0.05)

@@ -31,5 +31,5 @@ def _curvatures(
     sign = rng.choice([-1.0, 1.0], (shape[0], int(np.prod(shape[1:]))))
     moves = np.zeros((sign.shape[1], density.size))
     moves[:, place] = (sign * np.eye(len(moves))[:, None]).reshape(len(moves), -1)
-    seen = curvature_along(density, mode, moves, False) * moves
+    seen = curvature_along(density, mode, moves) * moves
     return seen[:, place].sum(axis=0).reshape(shape)

@@ -11,7 +11,7 @@ from bayesirt.inference.density import Density
 
 # Up to here the whole Hessian is cheap. Beyond, only its items' blocks and extremes are sought.
 DENSE_LIMIT = 600
-_STEP = 1e-3
+_STEP, _LONG_STEP = 1e-3, 0.2
 
 
 @dataclass(frozen=True)
@@ -64,18 +64,18 @@ class Whitening:
         return replace(self, directions=self.directions[kept], stretch=self.stretch[kept])
 
 
-def curvature_along(density: Density, centre: NDArray, moves: NDArray, central: bool) -> NDArray:
+def curvature_along(density: Density, centre: NDArray, moves: NDArray) -> NDArray:
     """Minus the Hessian times each row of `moves`, by differences of the gradient."""
-    ahead = density.gradients_at(centre + _STEP * moves)
-    if central:
-        return (density.gradients_at(centre - _STEP * moves) - ahead) / (2 * _STEP)
-    return (density.at(centre)[1] - ahead) / _STEP
+    if density.target.has_kinks:
+        behind, ahead = (density.gradients_at(centre + k * _LONG_STEP * moves) for k in (-1, 1))
+        return (behind - ahead) / (2 * _LONG_STEP)
+    return (density.at(centre)[1] - density.gradients_at(centre + _STEP * moves)) / _STEP
 
 
-def hessian(density: Density, rough: Whitening, central: bool = False) -> NDArray:
+def hessian(density: Density, rough: Whitening) -> NDArray:
     """Minus the Hessian at the centre, in the whitened coordinates."""
     moves = rough.displacements(np.eye(density.size))
-    matrix = np.nan_to_num(rough.gradients(curvature_along(density, rough.centre, moves, central)))
+    matrix = np.nan_to_num(rough.gradients(curvature_along(density, rough.centre, moves)))
     return (matrix + matrix.T) / 2
 
 
@@ -132,7 +132,7 @@ def _probe_blocks(
     sign = rng.choice([-1.0, 1.0], len(block))
     moves = np.zeros((probe.max() + 1, len(block)))
     moves[probe, np.arange(len(block))] = sign * error
-    seen = np.nan_to_num(curvature_along(density, mode, moves, False)) * error
+    seen = np.nan_to_num(curvature_along(density, mode, moves)) * error
     return seen[probe[column], row] * sign[column]
 
 
@@ -146,7 +146,7 @@ def _extremes(
         for _ in range(2):
             new = np.linalg.qr((new - new @ basis.T @ basis).T)[0].T
         basis = np.vstack([basis, new])
-        curvature = curvature_along(density, by_item.centre, by_item.displacements(new), False)
+        curvature = curvature_along(density, by_item.centre, by_item.displacements(new))
         new = np.nan_to_num(by_item.gradients(curvature))
         seen = np.vstack([seen, new])
     values, vectors = np.linalg.eigh((basis @ seen.T + seen @ basis.T) / 2)

@@ -81,6 +81,10 @@ def _lattice(data: Responses, calibration: Calibration) -> Lattice | None:
     # Each group has its own table of curves.
     if loads.shape[1] > 3 or (loads.sum(axis=1) != 1).any() or tables > _MOST_CURVES:
         return None
+    # The posterior may reach a singular matrix, whose thin slab a cubic lattice hits erratically.
+    thinnest = np.linalg.eigvalsh(point.correlation[0])[0]
+    if loads.shape[1] == 3 and thinnest * math.sqrt(data.count.sum()) < 1.2:
+        return None
     sd = point.trait.moments(point.population[0])[1].max(axis=0)
     parts = (
         replace(point, slope=point.slope[:, own], intercept=point.intercept[:, own])

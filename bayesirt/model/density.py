@@ -15,6 +15,7 @@ from bayesirt.errors import ModelError, listing
 from bayesirt.likelihood.integration import GRADIENT
 from bayesirt.likelihood.patterns import Patterns, encode
 from bayesirt.measurement.calibration import Calibration
+from bayesirt.measurement.traits import Normal
 from bayesirt.model.coordinates import Coordinates
 from bayesirt.model.graph import Graph
 from bayesirt.model.variables import INTERPRETED, Origin, constant
@@ -39,6 +40,8 @@ class Target:
         The coordinates that many items or groups have in common: hyperparameters, correlations.
     places
         Where each variable is in the vector.
+    has_kinks
+        Whether the gradient has small jumps, as it does where a copula's margins are tabulated.
     """
 
     position: Any
@@ -52,6 +55,7 @@ class Target:
     patterns: Patterns
     coordinates: Coordinates | None
     places: dict[Any, slice]
+    has_kinks: bool
 
     @property
     def contrasts(self) -> dict[str, slice]:
@@ -119,6 +123,7 @@ def target_of(graph: Graph, for_sampling: bool = True) -> Target:
         patterns,
         graph.coordinates,
         places,
+        bool(graph.spec.dimensions) and not isinstance(graph.spec.trait, Normal),
     )
 
 

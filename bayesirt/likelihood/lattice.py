@@ -39,6 +39,15 @@ class Points(NamedTuple):
     mass: NDArray  # The unnormalised π of each point, run after run.
 
 
+class Curves(NamedTuple):
+    """Each group's response curves. All but the first have the nodes as their last dimension."""
+
+    axis: NDArray  # [item]
+    theta: NDArray  # [group·dimension]
+    logistic: NDArray  # [group·item]
+    log_p: NDArray  # [group·item·score]
+
+
 @part
 def on_lattice(
     slope: NDArray,
@@ -56,70 +65,105 @@ def on_lattice(
 ) -> None:
     """Fill each row's log likelihood and, if asked, the gradients of the first five arguments."""
     n_items, n_dims, n_nodes = len(slope), len(cholesky), 2 * int(radius / spacing) + 1
-    width, n_groups = (n_nodes + WIDTH - 1) // WIDTH * WIDTH, len(quantiles) // n_dims
-    nodes, theta = np.empty(width), aligned((len(quantiles), width))
-    for q in range(width):
-        nodes[q] = (min(q, n_nodes - 1) - n_nodes // 2) * spacing
-        knot, fraction = locate(nodes[q], quantiles.shape[1])
-        for m in range(len(quantiles)):
-            theta[m, q] = (1 - fraction) * quantiles[m, knot] + fraction * quantiles[m, knot + 1]
-    axis, loading = np.zeros(n_items, np.uint32), np.zeros(n_items)
-    for i in range(n_items):
-        for d in range(n_dims):
-            if slope[i, d] != 0:
-                axis[i], loading[i] = AXES - n_dims + d, slope[i, d]
-
-    log_p = split(aligned((n_groups * 2 * n_items, width)))
-    curves = split(aligned((n_groups * n_items, width)))
-    for n in range(len(curves)):
-        g, i = divmod(n, n_items)
-        own = split(theta[(g + 1) * n_dims - AXES + axis[i]])
-        shared.fill_curve(curves[n], log_p[2 * n :], loading[i], intercept[i], guess[i], own)
-
-    root, square = np.zeros((AXES, AXES)), np.zeros((AXES, AXES))
+    width, n_curves = (n_nodes + WIDTH - 1) // WIDTH * WIDTH, len(quantiles) // n_dims * n_items
+    nodes, root, square = np.empty(n_nodes), np.zeros((AXES, AXES)), np.zeros((AXES, AXES))
+    for q in range(n_nodes):
+        nodes[q] = (q - n_nodes // 2) * spacing
     root[0, 0] = 1.0
     for d in range(n_dims):
         for e in range(d + 1):
             root[AXES - n_dims + d, AXES - n_dims + e] = cholesky[d, e]
     runs = np.empty((n_nodes ** (n_dims - 1), 4), np.uint32)
     mass = np.empty(n_nodes**n_dims + WIDTH)
-    n_runs = _fill_points(Points(nodes[:n_nodes], runs, mass), root, radius, n_dims)
-    counts = split(aligned((len(log_p) * (task == GRADIENT), width)))
+    n_runs = _fill_points(Points(nodes, runs, mass), root, radius, n_dims)
+
+    curves = Curves(
+        np.zeros(n_items, np.uint32),
+        aligned((len(quantiles), width)),
+        aligned((n_curves, width)),
+        aligned((2 * n_curves, width)),
+    )
+    _fill_curves(curves, slope, intercept, guess, quantiles, nodes)
+    counts = split(aligned((2 * n_curves * (task == GRADIENT), width)))
     _integrate(
-        Points(nodes[:n_nodes], runs[:n_runs], mass), log_p, axis, tape, weight, task,
+        Points(nodes, runs[:n_runs], mass), split(curves.log_p), curves.axis, tape, weight, task,
         rows, counts, square, aligned((3, AXES, width, WIDTH)), aligned((AXES + 1, width)),
         aligned((2, WIDTH)),
     )  # fmt: skip
-    if task != GRADIENT:
-        return
+    if task == GRADIENT:
+        d_theta = aligned(curves.theta.shape)
+        _curve_gradients(curves, counts, slope, guess, nodes, d_theta, gradients)
+        _cholesky_gradient(root, square, gradients[3])
 
-    d_slope, d_intercept, d_guess, d_cholesky, d_quantiles = gradients
-    d_theta = np.zeros(theta.shape)
-    for n in range(len(curves)):
-        g, i = divmod(n, n_items)
-        d = int(axis[i]) - AXES + n_dims
-        by_slope, by_intercept, by_guess = shared.curve_gradient(
-            curves[n], counts[2 * n :], guess[i], split(theta[g * n_dims + d])
-        )
-        d_slope[i, d] += by_slope
-        d_intercept[i] += by_intercept
-        d_guess[i] += by_guess
-        for v in range(curves.shape[1]):
-            split(d_theta)[g * n_dims + d, v] += loading[i] * curves[n, v]
-    for q in range(n_nodes):
+
+@step
+def _fill_curves(
+    curves: Curves,
+    slope: NDArray,
+    intercept: NDArray,
+    guess: NDArray,
+    quantiles: NDArray,
+    nodes: NDArray,
+) -> None:
+    (n_items, n_dims), theta = slope.shape, curves.theta
+    for q in range(len(nodes)):
         knot, fraction = locate(nodes[q], quantiles.shape[1])
         for m in range(len(quantiles)):
+            theta[m, q] = (1 - fraction) * quantiles[m, knot] + fraction * quantiles[m, knot + 1]
+    for n in range(len(curves.logistic)):
+        g, i, d = n // n_items, n % n_items, 0
+        while d < n_dims - 1 and slope[i, d] == 0:
+            d += 1
+        curves.axis[i], log_p = AXES - n_dims + d, split(curves.log_p)[2 * n :]
+        own = split(theta)[g * n_dims + d]
+        shared.fill_curve(
+            split(curves.logistic)[n], log_p, slope[i, d], intercept[i], guess[i], own
+        )
+
+
+@step
+def _curve_gradients(
+    curves: Curves,
+    counts: NDArray,
+    slope: NDArray,
+    guess: NDArray,
+    nodes: NDArray,
+    d_theta: NDArray,
+    gradients: tuple,
+) -> None:
+    """From the expected counts to the items' parameters and the quantiles."""
+    d_slope, d_intercept, d_guess, _, d_quantiles = gradients
+    (n_items, n_dims), logistic = slope.shape, split(curves.logistic)
+    for n in range(len(logistic)):
+        i = n % n_items
+        d = int(curves.axis[i]) - AXES + n_dims
+        margin = n // n_items * n_dims + d
+        own = split(curves.theta)[margin]
+        found = shared.curve_gradient(logistic[n], counts[2 * n :], guess[i], own)
+        d_slope[i, d] += found[0]
+        d_intercept[i] += found[1]
+        d_guess[i] += found[2]
+        for v in range(len(own)):
+            split(d_theta)[margin, v] += slope[i, d] * logistic[n, v]
+    for q in range(len(nodes)):
+        knot, fraction = locate(nodes[q], d_quantiles.shape[1])
+        for m in range(len(d_quantiles)):
             d_quantiles[m, knot] += (1 - fraction) * d_theta[m, q]
             d_quantiles[m, knot + 1] += fraction * d_theta[m, q]
-    # With S the rows' E[uuᵀ] less the population's, the gradient is L⁻ᵀL⁻¹SL⁻ᵀ.
+
+
+@step
+def _cholesky_gradient(root: NDArray, square: NDArray, gradient: NDArray) -> None:
+    """With S the rows' E[uuᵀ] less the population's, it is the lower part of L⁻ᵀL⁻¹SL⁻ᵀ."""
+    first = AXES - len(gradient)
     _solve_and_transpose(root, square)
     _solve_and_transpose(root, square)
-    for d in range(AXES - 1, AXES - 1 - n_dims, -1):
-        for e in range(AXES - n_dims, d + 1):
+    for d in range(AXES - 1, first - 1, -1):
+        for e in range(first, d + 1):
             for j in range(d + 1, AXES):
                 square[d, e] -= root[j, d] * square[j, e]
             square[d, e] /= root[d, d]
-            d_cholesky[d - AXES + n_dims, e - AXES + n_dims] = square[d, e]
+            gradient[d - first, e - first] = square[d, e]
 
 
 @step

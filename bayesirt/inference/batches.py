@@ -17,6 +17,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply, Constant, FunctionGraph, vectorize_graph
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter, node_rewriter
@@ -83,7 +84,7 @@ class Programs:
 def programs(template: Template) -> Programs:
     """For a template whose outputs are the log likelihood, the log prior and the records."""
     single = rewrite_graph(template.graph.clone(), include=("canonicalize", "stabilize"))
-    dfs_rewriter(_inlined).rewrite(single)
+    dfs_rewriter(_inlined, _eager).rewrite(single)
     (position, *held), (likelihood, *records) = single.inputs, single.outputs
     kernel, positions = OverDraws(likelihood.owner), pt.matrix()
     n, arguments = kernel.n_parameters, likelihood.owner.inputs
@@ -100,6 +101,13 @@ def programs(template: Template) -> Programs:
 def _inlined(graph: FunctionGraph, node: Apply) -> list[Any]:
     """A graph within a graph would compile itself when it is first run."""
     return inline_ofg_node(node)
+
+
+@node_rewriter([IfElse])
+def _eager(graph: FunctionGraph, node: Apply) -> list[Any]:
+    """Among many points, both branches are needed."""
+    (condition, *branches), n = node.inputs, len(node.outputs)
+    return [pt.switch(condition, *branches[k::n]) for k in range(n)]
 
 
 def _for_each(position: Any, positions: Any, outputs: list[Any]) -> list[Any]:

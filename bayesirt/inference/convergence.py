@@ -84,7 +84,9 @@ def diagnose(draws: NDArray) -> NDArray:
     median, low, high = (x[:, None, None] for x in np.quantile(ordered, [0.5, 0.05, 0.95], axis=1))
     with np.errstate(divide="ignore", invalid="ignore"):
         r_hat = np.maximum(_r_hat(scores), _r_hat(_normal_scores(np.abs(halves - median))[0]))
-        tail = np.minimum(_ess(halves <= low), _ess(halves <= high))
+        # A discrete quantity may have no draw beyond a quantile, and so no error there.
+        tails = [_ess(halves <= bound) for bound in (low, high)]
+        tail = np.nan_to_num(tails, nan=halves[0].size).min(axis=0)
         return np.column_stack([r_hat, _ess(scores), tail])
 
 

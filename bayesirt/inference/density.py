@@ -79,7 +79,8 @@ class Density:
         found = self._run(self.programs.records, flat, _BATCH_VALUES // self.size)
         keys = [("totals", "log_prior"), *self.target.record]
         for (group, name), values in zip(keys, found, strict=True):
-            records[group][name] = values.reshape(positions.shape[:-1] + values.shape[1:])
+            shape = positions.shape[:-1] + values.shape[1:]
+            records[group][name] = np.asarray(values, float).reshape(shape)
         return records
 
     def _differentiated(self, positions: NDArray) -> tuple[NDArray, NDArray]:

@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pytensor.conditional.op import ifelse
 
 import bayesirt as irt
 from bayesirt.inference.compiling import compiled, table_of
@@ -27,6 +28,7 @@ def with_own_terms():
             lambda b, last: 0.5 * last + b, own["b"], pt.zeros(()), return_updates=False
         )
         pm.Potential("looped", -(path**2).sum())
+        pm.Potential("branched", ifelse(own["b"][1] > 0, -(own["b"][1] ** 2), own["b"][1] ** 3))
     return model
 
 
@@ -104,3 +106,12 @@ def test_a_new_kind_of_prior_compiles_nothing_without_nuts():
     with numba.core.event.install_recorder("numba:compile") as compiling:
         fit = irt.fit(irt.Model(data, priors=priors), random_seed=1)
     assert fit.run["sampler"] == "independence" and not compiling.buffer
+
+
+def test_a_recorded_truth_value_gives_a_probability():
+    model = irt.Model(plain.base_data(n=4000))
+    with model.pymc as own:
+        pm.Deterministic("steeper", own["a"][0] > own["a"][1])
+    posterior = irt.fit(model, random_seed=1).idata["posterior"]
+    expected = posterior["a"][..., 0] > posterior["a"][..., 1]
+    assert posterior["steeper"].mean() == expected.mean() > 0

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import DataError
-from .names import folded
-from .record import Value
+from bayesirt.data.names import folded
+from bayesirt.data.record import Value
+from bayesirt.errors import DataError
 
 type Place = Callable[[int], str]
 """Says, for a message, whose row a position is."""

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ..errors import DataError, listing
-from .files import read_table
-from .reading import read
-from .responses import Responses
+from bayesirt.data.files import read_table
+from bayesirt.data.reading import read
+from bayesirt.data.responses import Responses
+from bayesirt.errors import DataError, listing
 
 __all__ = ["lsat6", "lsat7", "path", "pisa2006"]
 

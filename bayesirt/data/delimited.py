@@ -17,8 +17,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..errors import DataError, listing
-from . import limits
+from bayesirt.data import limits
+from bayesirt.errors import DataError, listing
 
 SAMPLE_ROWS = 60
 _BLOCK_BYTES = 1 << 21

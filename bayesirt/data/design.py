@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, diags_array, issparse
 
-from ..errors import DataError, listing
-from .item_statistics import residual_sums
+from bayesirt.data.item_statistics import residual_sums
+from bayesirt.errors import DataError, listing
 
 if TYPE_CHECKING:
-    from .responses import Responses
+    from bayesirt.data.responses import Responses
 
 _PER_PERSON = ("weight", "cluster", "stratum", "replicates")
 _PERSONS_PER_BLOCK = 2048

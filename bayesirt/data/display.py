@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import listing
+from bayesirt.errors import listing
 
 if TYPE_CHECKING:
-    from .responses import Responses
+    from bayesirt.data.responses import Responses
 
 
 def summary(data: Responses) -> dict[str, str]:

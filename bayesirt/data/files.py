@@ -17,11 +17,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..errors import DataError, listing
-from . import limits
-from .cells import meaning, numbers, row_number
-from .delimited import SAMPLE_ROWS, find_header, read_delimited
-from .names import folded
+from bayesirt.data import limits
+from bayesirt.data.cells import meaning, numbers, row_number
+from bayesirt.data.delimited import SAMPLE_ROWS, find_header, read_delimited
+from bayesirt.data.names import folded
+from bayesirt.errors import DataError, listing
 
 UNNAMED = "Unnamed: 0"
 """What pandas, too, calls a first column with no name: the row names that R and pandas write."""

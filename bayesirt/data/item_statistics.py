@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 if TYPE_CHECKING:
-    from .responses import Responses
+    from bayesirt.data.responses import Responses
 
 FEW_ANSWERS = 20
 FALSE_REVERSAL_RATE = 0.01

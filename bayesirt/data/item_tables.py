@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing
-from . import limits
-from .cells import labels, numbers, row_number
-from .files import UNNAMED, is_path, read_cells, unprotected
-from .names import folded
+from bayesirt.data import limits
+from bayesirt.data.cells import labels, numbers, row_number
+from bayesirt.data.files import UNNAMED, is_path, read_cells, unprotected
+from bayesirt.data.names import folded
+from bayesirt.errors import DataError, listing
 
 _LOGISTIC, _LDS = ("a", "b", "c"), ("alpha", "beta", "gamma")
 _SUMMARIES = ("se", "lower", "upper")

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import DataError, listing
-from .cells import as_text, meaning
-from .files import is_path, read_cells
-from .names import Names
-from .record import Value
+from bayesirt.data.cells import as_text, meaning
+from bayesirt.data.files import is_path, read_cells
+from bayesirt.data.names import Names
+from bayesirt.data.record import Value
+from bayesirt.errors import DataError, listing
 
 _KEY_HEADERS = ("key", "correct", "answer", "correct_answer", "solution")
 

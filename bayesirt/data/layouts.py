@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ..errors import DataError, listing
-from . import limits
-from .cells import labels
-from .design import check_groups, nested
-from .keys import match_key, read_codes, read_key
-from .marking import NOT_GIVEN, Marker
-from .names import Names
-from .record import Reading
-from .replicates import replicate_weights
-from .responses import Responses
-from .roles import Roster, check_spellings, long_roster, person_columns, wide_roster
-from .sources import Source
-from .survey import build_design
+from bayesirt.data import limits
+from bayesirt.data.cells import labels
+from bayesirt.data.design import check_groups, nested
+from bayesirt.data.keys import match_key, read_codes, read_key
+from bayesirt.data.marking import NOT_GIVEN, Marker
+from bayesirt.data.names import Names
+from bayesirt.data.record import Reading
+from bayesirt.data.replicates import replicate_weights
+from bayesirt.data.responses import Responses
+from bayesirt.data.roles import Roster, check_spellings, long_roster, person_columns, wide_roster
+from bayesirt.data.sources import Source
+from bayesirt.data.survey import build_design
+from bayesirt.errors import DataError, listing
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The largest inputs that are accepted. Each is checked before its memory is allocated."""
 
-from ..errors import DataError
+from bayesirt.errors import DataError
 
 MAX_PERSONS = 20_000_000
 MAX_ITEMS = 20_000

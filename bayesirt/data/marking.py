@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ..errors import DataError, listing
-from .cells import distinct, meaning
-from .keys import as_code
-from .record import Value
+from bayesirt.data.cells import distinct, meaning
+from bayesirt.data.keys import as_code
+from bayesirt.data.record import Value
+from bayesirt.errors import DataError, listing
 
 NOT_GIVEN, WRONG, RIGHT, INVALID = 0, 1, 2, 3
 _MARKS: dict[Value | None, int] = {None: NOT_GIVEN, 0: WRONG, 1: RIGHT}

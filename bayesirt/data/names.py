@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from unicodedata import normalize
 
-from ..errors import DataError, listing
+from bayesirt.errors import DataError, listing
 
 
 def folded(name: object) -> str:

@@ -3,13 +3,13 @@
 from dataclasses import fields
 from typing import Any
 
-from ..errors import DataError, listing
-from .keys import read_codes
-from .layouts import Options, from_long, from_wide
-from .limits import MAX_LONG_ROWS, MAX_PERSONS
-from .record import Reading
-from .responses import Responses
-from .sources import Source, open_source
+from bayesirt.data.keys import read_codes
+from bayesirt.data.layouts import Options, from_long, from_wide
+from bayesirt.data.limits import MAX_LONG_ROWS, MAX_PERSONS
+from bayesirt.data.record import Reading
+from bayesirt.data.responses import Responses
+from bayesirt.data.sources import Source, open_source
+from bayesirt.errors import DataError, listing
 
 
 def read(

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing
-from . import limits
-from .cells import Place, amounts, as_text, labels, row_number
-from .files import is_path
-from .names import Names
-from .roles import Roster, read_groups
-from .sources import Source, open_source
+from bayesirt.data import limits
+from bayesirt.data.cells import Place, amounts, as_text, labels, row_number
+from bayesirt.data.files import is_path
+from bayesirt.data.names import Names
+from bayesirt.data.roles import Roster, read_groups
+from bayesirt.data.sources import Source, open_source
+from bayesirt.errors import DataError, listing
 
 
 def replicate_weights(source: Source, roster: Roster, given: Any, encoding: str) -> np.ndarray:

@@ -11,13 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ..errors import DataError, listing
-from . import display
-from .design import Design
-from .item_statistics import item_statistics
-from .limits import check_cells
-from .names import Names, as_list
-from .record import Reading
+from bayesirt.data import display
+from bayesirt.data.design import Design
+from bayesirt.data.item_statistics import item_statistics
+from bayesirt.data.limits import check_cells
+from bayesirt.data.names import Names, as_list
+from bayesirt.data.record import Reading
+from bayesirt.errors import DataError, listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)

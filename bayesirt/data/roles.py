@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing
-from . import limits
-from .cells import amounts, labels, row_number
-from .design import nested
-from .files import UNNAMED
-from .names import folded
-from .sources import Source
+from bayesirt.data import limits
+from bayesirt.data.cells import amounts, labels, row_number
+from bayesirt.data.design import nested
+from bayesirt.data.files import UNNAMED
+from bayesirt.data.names import folded
+from bayesirt.data.sources import Source
+from bayesirt.errors import DataError, listing
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ..errors import DataError, listing
-from . import limits
-from .files import UNNAMED, blank_rows, is_path, read_cells
-from .names import Names
+from bayesirt.data import limits
+from bayesirt.data.files import UNNAMED, blank_rows, is_path, read_cells
+from bayesirt.data.names import Names
+from bayesirt.errors import DataError, listing
 
 
 @dataclass

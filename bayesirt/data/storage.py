@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ..errors import DataError
-from . import limits
-from .design import Design
-from .record import Reading
-from .responses import Responses
+from bayesirt.data import limits
+from bayesirt.data.design import Design
+from bayesirt.data.record import Reading
+from bayesirt.data.responses import Responses
+from bayesirt.errors import DataError
 
 if TYPE_CHECKING:
     import xarray as xr

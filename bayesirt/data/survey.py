@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listing
-from .design import Design, group_members, nested
-from .names import folded
-from .roles import Roster
+from bayesirt.data.design import Design, group_members, nested
+from bayesirt.data.names import folded
+from bayesirt.data.roles import Roster
+from bayesirt.errors import DataError, listing
 
 _FACTORS = {
     "fay": lambda r: 4 / r,

@@ -24,6 +24,15 @@ def centred(
     return moved, constants
 
 
+def pooled_shares(density: Density, positions: NDArray) -> NDArray:
+    """How far each coordinate is shrunk by an estimated spread, on average over these draws."""
+    shares, draws = np.zeros(density.size), density.records_at(positions)["posterior"]
+    for name, place in density.target.contrasts.items():
+        ratio = density.held(f"{name}_information") * draws[f"{name}_spread"][:, None] ** 2
+        shares[place] = (1 / (1 + ratio)).mean(axis=0).ravel()
+    return shares
+
+
 def _curvatures(
     density: Density, mode: NDArray, place: slice, shape: tuple, rng: np.random.Generator
 ) -> NDArray:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bayesirt.data.design import degrees_of_freedom, design_covariance
 from bayesirt.errors import ModelError
 from bayesirt.inference.accuracy import Integral
+from bayesirt.inference.contrasts import pooled_shares
 from bayesirt.inference.whitening import Whitening, matrix_power
 from bayesirt.likelihood.marginal import Marginal, layout_for
 from bayesirt.measurement.calibration import Calibration
@@ -70,7 +71,12 @@ def adjusted(
     # Sampling noise can make the covariance indefinite. Dropping its negative part adds to every
     # variance, so each coordinate is then scaled back to its own.
     mapped = matrix_power(np.eye(size) + design - model, 0.5) @ root
-    wanted = np.maximum(np.diag(covariance), 0.05 * (root**2).sum(axis=0))
+    raw = (root**2).sum(axis=0)
+    wanted = np.maximum(np.diag(covariance), 0.05 * raw)
+    # Where the weights understate what the data tell, as for the groups' SDs, the spread comes out
+    # too small by the same variance. Shrinking by a share B turns that into an error of its own.
+    share = np.minimum(pooled_shares(integral.base, positions[::10]), 0.5)
+    wanted += (share / (1 - share)) ** 2 * np.maximum(raw - wanted, 0)
     mapped *= np.sqrt(wanted / (mapped**2).sum(axis=0))
     z = np.linalg.solve(root.T, (positions - centre).T).T
     return centre + _with_t_tails(integral, z, Whitening.dense(centre, mapped), read, rng) @ mapped

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.likelihood import integration as shared
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, aligned
+from bayesirt.likelihood.integration import GRADIENT, aligned
 from bayesirt.likelihood.patterns import (
     ANSWERS,
     GROUP,
@@ -42,14 +42,13 @@ def tabulated(
     size = len(log_p) + len(section(tape, ANSWERS + PARENT))
     tables, counts = aligned((2, size, n_nodes)), aligned((size, n_nodes))
     population, rows = aligned(log_mass.shape), np.empty(n_rows)
-    posterior = aligned((n_rows * (task == POSTERIOR), n_nodes))
     mass, shifts = split(aligned(log_mass.shape)), np.zeros(n_rows)
     _tabulate(split(tables), mass, split(log_p), split(log_mass), tape)
     _integrate(
         split(tables), mass, split(log_mass), tape, weight, task, rows, shifts,
-        split(counts), split(population), split(posterior), split(aligned((1, n_nodes))[0]),
+        split(counts), split(population), split(aligned((1, n_nodes))[0]),
     )  # fmt: skip
-    return shared.weighted_sum(rows, weight), rows, counts[: len(log_p)], population, posterior
+    return shared.weighted_sum(rows, weight), rows, counts[: len(log_p)], population
 
 
 @step
@@ -82,7 +81,6 @@ def _integrate(
     shifts: NDArray,
     counts: NDArray,
     population: NDArray,
-    posterior: NDArray,
     terms: NDArray,
 ) -> None:
     group, products, logs, has_logs = section(tape, GROUP), tables[0], tables[1], False
@@ -105,9 +103,6 @@ def _integrate(
         rows[r] = total
         if task == GRADIENT:
             shared.scatter(terms, weight[r] / total, population[group[r]], counts, nodes)
-        elif task == POSTERIOR:
-            for v in range(len(terms)):
-                posterior[r, v] = terms[v] * (1 / total)
     if task == GRADIENT:
         pass_down(counts, tape, ANSWERS)
     packed = split(rows)
@@ -141,7 +136,7 @@ def with_guessing(
     )
     for i in range(n_items):
         shared.fill_curve(curve[i], leaves[2 * i :], slope[i], intercept[i], guess[i], theta)
-    value, rows, expected, population, posterior = tabulated(log_p, log_mass, tape, weight, task)
+    value, rows, expected, population = tabulated(log_p, log_mass, tape, weight, task)
 
     if task == GRADIENT:
         counts = split(expected)
@@ -149,4 +144,4 @@ def with_guessing(
         for i in range(n_items):
             found = shared.curve_gradient(curve[i], counts[2 * i :], guess[i], theta)
             d_slope[i], d_intercept[i], d_guess[i] = found
-    return value, rows, d_slope, d_intercept, d_guess, d_natural, posterior
+    return value, rows, d_slope, d_intercept, d_guess, d_natural

@@ -1,8 +1,9 @@
 """Steps that the grid kernels share. Arrays hold lanes of nodes in their last dimension.
 
 Every likelihood kernel takes its parameters, its constants, the tape, the rows' weights and a
-task. It returns the weighted log likelihood, each row's own, the gradient with respect to each
-parameter, and the rows' posteriors. What the task does not ask for is left zero or empty.
+task. It returns the weighted log likelihood, each row's own, and the gradient with respect to each
+parameter, which is left zero unless the task asks for it. Only the kernel for several dimensions
+also gives the rows' posteriors.
 """
 
 import math

@@ -47,14 +47,10 @@ class Marginal:
         rules = rule.rules(n_dims) if n_dims > 1 else None
         return self._run(calibration, draw, rule.grid, rules, VALUE)[1]
 
-    def grid_posterior(self, calibration: Calibration, draw: int, grid: Grid) -> NDArray:
-        """In one dimension: each row's posterior probability of each node, [row, node]."""
-        return self._run(calibration, draw, grid, None, POSTERIOR)[-1]
-
     def point_posterior(
         self, calibration: Calibration, draw: int, grid: Grid, rule: NDArray
     ) -> tuple[NDArray, NDArray]:
-        """In several: θ[row, point, dimension] and its probability [row, point], under one rule."""
+        """In several dimensions: θ[row, point, dimension] and its probability [row, point]."""
         points = self._run(calibration, draw, grid, rule[None], POSTERIOR)[-1]
         points = points.reshape(len(points), len(rule), -1)
         return points[..., :-1], points[..., -1]

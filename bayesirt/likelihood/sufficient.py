@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesirt.likelihood import integration as shared
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR
+from bayesirt.likelihood.integration import GRADIENT
 from bayesirt.likelihood.patterns import (
     ANSWERS,
     CELL_START,
@@ -51,7 +51,7 @@ def without_guessing(
     """For P = Ψ(aθ − d) and log π = natural[group] @ features[:, node]."""
     n_items, n_nodes, n_rows = len(slope), len(nodes), len(weight)
     d_slope, d_intercept, d_natural = np.zeros(n_items), np.zeros(n_items), np.zeros(natural.shape)
-    rows, posterior = np.empty(n_rows), np.empty((n_rows * (task == POSTERIOR), n_nodes))
+    rows = np.empty(n_rows)
 
     n_sums = 2 * n_items + len(section(tape, ANSWERS + PARENT))
     n_sets = n_items + len(section(tape, ITEM_SETS + PARENT))
@@ -71,7 +71,7 @@ def without_guessing(
     population = split(np.zeros((len(natural), n_nodes)))
     _integrate(
         sums, log_wrong, log_mass, nodes, tape, weight, task,
-        rows, d_sums, counts, population, split(posterior),
+        rows, d_sums, counts, population,
         work, np.empty((2, _RUN)), pack(np.empty((n_nodes, WIDTH))),
     )  # fmt: skip
 
@@ -86,7 +86,7 @@ def without_guessing(
                 moment += counts[i, v] * curve[i, v] * theta[v]
             d_slope[i] = d_sums[2 * i + 1, 0] - lanes.total(moment)
             d_intercept[i] = lanes.total(right) - d_sums[2 * i + 1, 1]
-    return shared.weighted_sum(rows, weight), rows, d_slope, d_intercept, d_natural, posterior
+    return shared.weighted_sum(rows, weight), rows, d_slope, d_intercept, d_natural
 
 
 @step
@@ -102,7 +102,6 @@ def _integrate(
     d_sums: NDArray,
     counts: NDArray,
     population: NDArray,
-    posterior: NDArray,
     work: NDArray,
     run: NDArray,
     powers: NDArray,
@@ -128,7 +127,7 @@ def _integrate(
                 statistic[r], own[r] = s, -t
 
             done = 0
-            if size >= WIDTH and task != POSTERIOR:
+            if size >= WIDTH:
                 done = _by_horner(
                     statistic[:size], nodes, own_weight, task, own, mean, work, powers
                 )
@@ -142,8 +141,6 @@ def _integrate(
                     share = terms[v] * (1 / mass)
                     moment += share * theta[v]
                     expected[v] += own_weight[r] * share
-                    if task == POSTERIOR:
-                        posterior[first + r, v] = share
                 mean[r] = lanes.total(moment)
 
             if task == GRADIENT:

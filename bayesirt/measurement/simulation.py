@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from bayesirt.data import limits
 from bayesirt.data.item_tables import read_item_table
@@ -13,7 +12,6 @@ from bayesirt.data.reading import read
 from bayesirt.data.responses import Responses
 from bayesirt.errors import ModelError
 from bayesirt.measurement.calibration import Calibration
-from bayesirt.measurement.curves import probability
 from bayesirt.measurement.tilting import SCORE_RANGE
 from bayesirt.measurement.traits import Trait, as_trait
 from bayesirt.native.threads import slices
@@ -35,17 +33,6 @@ def at_scores(table: NDArray, margin: NDArray, scores: NDArray) -> NDArray:
     knot = np.clip(position, 0, table.shape[1] - 2).astype(np.intp)
     low = table[margin, knot]
     return low + (position - knot) * (table[margin, knot + 1] - low)
-
-
-def answer_probabilities(
-    calibration: Calibration, draw: int, theta: NDArray, answers: csr_array
-) -> NDArray:
-    """P(right) for each stored entry of `answers`, given θ[person, dimension]."""
-    item, lengths = answers.indices, np.diff(answers.indptr)
-    logit = -calibration.intercept[draw][item]
-    for slope, trait in zip(calibration.slope[draw].T, theta.T, strict=True):
-        logit += slope[item] * np.repeat(trait, lengths)
-    return probability(logit, calibration.guess[draw][item])
 
 
 def simulate(

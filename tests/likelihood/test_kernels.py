@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr
 from scipy.stats import beta, multivariate_normal
 
-from bayesirt.likelihood.integration import GRADIENT, POSTERIOR, VALUE
+from bayesirt.likelihood.integration import GRADIENT, VALUE
 from bayesirt.likelihood.marginal import KERNELS
 from bayesirt.likelihood.patterns import encode
 from bayesirt.likelihood.quadrature import rules
@@ -56,13 +56,12 @@ def assert_gradient(function, parameters, rng, rtol):
 def test_kernel_equals_log_sum_exp(layout, seed, n_persons, n_items, missing):
     parameters, patterns, expected, rng = problem(seed, layout, n_persons, n_items, missing)
     weight = rng.uniform(size=n_persons)
-    for task in VALUE, GRADIENT, POSTERIOR:
+    for task in VALUE, GRADIENT:
         out = KERNELS[layout](
             *parameters, FEATURES, NODES, patterns.tape, patterns.merge(weight), task
         )
         np.testing.assert_allclose(out[1][patterns.row], expected, atol=1e-10)
         np.testing.assert_allclose(out[0], weight @ expected, atol=1e-8)
-    np.testing.assert_allclose(out[-1].sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("layout", ["cells", "blocks"])

@@ -42,6 +42,8 @@ class Proposal:
         if not np.isfinite(shift := slopes.mean(axis=0)).all():
             return None
         frame = laplace.at(laplace.positions(shift - shift @ directions @ directions.T))
+        if not np.isfinite(density.values_at(frame.centre[None])[0]):
+            return None
         return cls(frame, directions, _tabulated(density, frame, directions))
 
     def draw(self, n: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:

@@ -8,7 +8,7 @@ from .sampling_rows import NUTPIE, Sampling
 BESIDE_PEERS = {
     "lsat7": Sampling("LSAT7, 2PL", problems.lsat7, 150, (12, 12, 12), tune=None),
     "ecpe": Sampling("ECPE, 2PL", problems.ecpe, 150, (12, 10, 10)),
-    "swebench": Sampling("SWE-bench, 2PL", problems.swebench, 100, (12, 40, 5), draws=8000),
+    "swebench": Sampling("SWE-bench, 2PL", problems.swebench, 100, (12, 170, 5), draws=20_000),
     "pisa2009": Sampling("PISA 2009, three dimensions", problems.pisa2009, 100, (5, 200, 5), 12),
     "sat12": Sampling("SAT12, 3PL", problems.sat12, 20, (12, 10, 10)),
     "ecpe3": Sampling(

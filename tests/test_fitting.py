@@ -1,4 +1,5 @@
 import _thread
+import os
 import signal
 import subprocess
 import sys
@@ -29,6 +30,18 @@ def test_one_seed_gives_one_result_whatever_the_cores(sampler):
         for seed, cores in [(1, 1), (1, 2), (2, 2)]
     )
     assert first.equals(second) and not first.equals(other)
+
+
+def test_the_run_that_compiles_gives_the_draws_of_later_ones(tmp_path):
+    code = (
+        "import bayesirt as irt; model = irt.Model(irt.datasets.lsat7());"
+        "print(irt.fit(model, random_seed=1, sampler='nuts').items()['a'].tolist())"
+    )
+    empty_cache = os.environ | {"PYTENSOR_FLAGS": f"base_compiledir={tmp_path}"}
+    first, later = (
+        subprocess.check_output([sys.executable, "-c", code], env=empty_cache) for _ in range(2)
+    )
+    assert first == later
 
 
 def test_other_data_and_prior_values_compile_nothing():

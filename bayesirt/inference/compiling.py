@@ -49,7 +49,8 @@ _lock = threading.Lock()
 
 def compiled(template: Template) -> Any:
     """The C function of a template whose first outputs are the log likelihood and the log prior."""
-    with _lock:
+    # Fast math rounds differently when just compiled and when loaded, which would change the draws.
+    with _lock, pytensor.config.change_flags(numba__fastmath=False):
         return _compiled(template)
 
 
